@@ -1,0 +1,1 @@
+"""Record an LLM agent's runtime and query it as one GraphQL graph."""

@@ -1,0 +1,1 @@
+"""One module per wire format: bytes to a neutral conversation, usage and error."""

@@ -1,0 +1,1 @@
+"""The one way in: events become state, rows and log entries."""

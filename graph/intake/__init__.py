@@ -1,0 +1,1 @@
+"""Sources of events: the proxy, client transports, transcripts and spans."""

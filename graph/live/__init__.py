@@ -1,0 +1,1 @@
+"""The live graph: resolver registry, schema, reachability index, reload and query limits."""

@@ -1,0 +1,31 @@
+"""What a resolver is given."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from turngraph.live.graph import LiveGraph
+    from turngraph.live.runtime import Runtime
+    from turngraph.store.reader import Reader
+
+
+@dataclass(frozen=True)
+class Caller:
+    """Who is asking."""
+
+    # http, mcp, cli or api; internal for turngraph's own reads.
+    channel: str = "api"
+    read_only: bool = False
+
+
+@dataclass(frozen=True)
+class Context:
+    """One query's view of turngraph. Only `store` is public."""
+
+    # Batched reads of one consistent snapshot.
+    store: Reader
+    graph: LiveGraph
+    runtime: Runtime
+    caller: Caller

@@ -1,0 +1,1 @@
+"""Events, records and the neutral conversation. No I/O."""

@@ -1,0 +1,34 @@
+"""What every record shares, and the annotations that shape its GraphQL type."""
+
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Annotated, Any, TypeVar
+
+from pydantic import BaseModel, ConfigDict, Field
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Scalar:
+    """Names the GraphQL scalar that an annotated value is served as."""
+
+    name: str
+
+
+ID = Annotated[str, Scalar("ID")]
+Long = Annotated[int, Scalar("Long")]
+JSON = Annotated[Any, Scalar("JSON")]
+
+Internal = Annotated[T, Field(exclude=True)]
+"""A field that resolvers may read but the graph does not serve."""
+
+
+class Record(BaseModel):
+    """An immutable value served as the GraphQL type of the same name. Docstrings become descriptions."""
+
+    model_config = ConfigDict(frozen=True, use_attribute_docstrings=True, defer_build=True)
+
+
+def now() -> datetime:
+    return datetime.now(UTC)

@@ -1,0 +1,84 @@
+"""JSON as agents really send it, lone surrogates included, and JSON Pointers into it."""
+
+import json
+from typing import Any
+
+import msgspec
+
+from turngraph.model.refusal import Refusal
+
+_decode = msgspec.json.Decoder().decode
+_encode = msgspec.json.Encoder().encode
+
+
+def loads(data: bytes | str) -> Any:
+    """Parse JSON, or raise ValueError."""
+    try:
+        return _decode(data)
+    except (ValueError, RecursionError, msgspec.DecodeError):
+        # The fast parser refuses lone surrogates, a BOM and huge numbers; the standard one takes them.
+        try:
+            return json.loads(data, parse_constant=_refuse_constant)
+        except RecursionError:
+            raise ValueError("JSON is nested too deeply") from None
+
+
+def loads_or_none(data: bytes | str) -> Any:
+    try:
+        return loads(data)
+    except ValueError:
+        return None
+
+
+def dumps(value: Any) -> bytes:
+    """Compact UTF-8 JSON. Lone surrogates survive as escapes."""
+    try:
+        return _encode(value)
+    except (UnicodeEncodeError, OverflowError):
+        return json.dumps(value, separators=(",", ":"), default=msgspec.to_builtins).encode()
+
+
+def _refuse_constant(name: str) -> None:
+    raise ValueError(f"{name} is not JSON")
+
+
+def child_pointer(pointer: str, *steps: str | int) -> str:
+    return pointer + "".join("/" + str(step).replace("~", "~0").replace("/", "~1") for step in steps)
+
+
+def pointer_steps(pointer: str) -> list[str]:
+    if pointer and not pointer.startswith("/"):
+        raise Refusal(
+            "BAD_POINTER",
+            f"{pointer!r} is not a JSON Pointer. Start it with a slash, as in /messages/0, or leave it empty.",
+            "pointer",
+        )
+    return [step.replace("~1", "/").replace("~0", "~") for step in pointer.split("/")[1:]]
+
+
+def at_pointer(document: Any, pointer: str, default: Any = None) -> Any:
+    """The value at an RFC 6901 pointer, or `default` where there is none."""
+    for step in pointer_steps(pointer):
+        if isinstance(document, dict) and step in document:
+            document = document[step]
+        elif isinstance(document, list) and _is_index(step) and int(step) < len(document):
+            document = document[int(step)]
+        else:
+            return default
+    return document
+
+
+def _is_index(step: str) -> bool:
+    return step.isascii() and step.isdigit() and len(step) < 12 and (step == "0" or step[0] != "0")
+
+
+def nests_deeper_than(value: Any, limit: int) -> bool:
+    level = [value]
+    for _ in range(limit + 1):
+        containers = [item for item in level if isinstance(item, dict | list)]
+        if not containers:
+            return False
+        level = [
+            child for item in containers for child in (item.values() if isinstance(item, dict) else item)
+        ]
+    return True

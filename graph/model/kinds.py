@@ -1,0 +1,93 @@
+"""The fixed vocabularies of the graph."""
+
+from enum import StrEnum
+
+
+class Order(StrEnum):
+    """The direction of a page: by event time, then id."""
+
+    NEWEST_FIRST = "NEWEST_FIRST"
+    OLDEST_FIRST = "OLDEST_FIRST"
+
+
+class Outcome(StrEnum):
+    """How a call ended. ABORTED: the client hung up. INTERRUPTED: the recording process died."""
+
+    RUNNING = "RUNNING"
+    OK = "OK"
+    FAILED = "FAILED"
+    ABORTED = "ABORTED"
+    INTERRUPTED = "INTERRUPTED"
+
+
+class ErrorKind(StrEnum):
+    """What a failure means, whatever its HTTP status. STREAM: cut off with no error. TRANSPORT: no reply."""
+
+    INVALID_REQUEST = "INVALID_REQUEST"
+    CONTEXT_OVERFLOW = "CONTEXT_OVERFLOW"
+    AUTH = "AUTH"
+    QUOTA = "QUOTA"
+    RATE_LIMIT = "RATE_LIMIT"
+    OVERLOADED = "OVERLOADED"
+    SERVER = "SERVER"
+    NOT_FOUND = "NOT_FOUND"
+    STREAM = "STREAM"
+    TRANSPORT = "TRANSPORT"
+    UNKNOWN = "UNKNOWN"
+
+
+class Verdict(StrEnum):
+    """Whether the request caused a failure: a rule explains it, it could not have, or no rule applies."""
+
+    EXPLAINED = "EXPLAINED"
+    NOT_THE_REQUEST = "NOT_THE_REQUEST"
+    UNEXPLAINED = "UNEXPLAINED"
+
+
+class Purpose(StrEnum):
+    """Why a call was made. All but CONVERSATION are side calls, which leave the session's state alone."""
+
+    CONVERSATION = "CONVERSATION"
+    COMPACTION = "COMPACTION"
+    TOKEN_COUNT = "TOKEN_COUNT"
+    TITLE = "TITLE"
+    PROBE = "PROBE"
+    AUXILIARY = "AUXILIARY"
+
+
+class PartKind(StrEnum):
+    """What one block of a message holds."""
+
+    TEXT = "TEXT"
+    REASONING = "REASONING"
+    TOOL_CALL = "TOOL_CALL"
+    TOOL_RESULT = "TOOL_RESULT"
+    IMAGE = "IMAGE"
+    OTHER = "OTHER"
+
+
+class ToolStatus(StrEnum):
+    """PENDING: no result yet. UNANSWERED: the conversation went on without one."""
+
+    PENDING = "PENDING"
+    ANSWERED = "ANSWERED"
+    FAILED = "FAILED"
+    UNANSWERED = "UNANSWERED"
+
+
+class JobStatus(StrEnum):
+    """Where a background job stands."""
+
+    RUNNING = "RUNNING"
+    DONE = "DONE"
+    FAILED = "FAILED"
+    CANCELLED = "CANCELLED"
+
+
+class DispatchStatus(StrEnum):
+    """APPLIED: a handler took the event. LOGGED: none was registered. BLOCKED: an interceptor refused it."""
+
+    APPLIED = "APPLIED"
+    LOGGED = "LOGGED"
+    FAILED = "FAILED"
+    BLOCKED = "BLOCKED"

@@ -1,0 +1,134 @@
+"""Credentials never reach the store; other key-shaped strings are masked on every read."""
+
+import base64
+import binascii
+import re
+from collections.abc import Iterable
+from typing import Any
+from urllib.parse import quote, unquote, unquote_plus
+
+REDACTED = "[redacted]"
+MASKED = "[masked]"
+
+# Shorter credentials are placeholders such as "dummy", and replacing them would damage ordinary text.
+_SHORTEST_ECHO = 16
+
+_CREDENTIAL_NAME = re.compile(
+    r"authorization|cookie|api[-_]?key|secret|passw(or)?d|credential|assertion"
+    r"|(^|[-_])(key|token|auth|jwt|sig|signature)$|(access|auth|session)token$",
+    re.IGNORECASE,
+)
+_HARMLESS_NAMES = frozenset({"idempotency-key", "x-idempotency-key", "sec-websocket-key"})
+_URL_PASSWORD = re.compile(r"(?<=://)[^/?#\s]+(?=@)")
+_URL_PARAMETER = re.compile(r"(?<=[?&])([^=&#\s]+)=([^&#\s]*)")
+
+_KEY_SHAPED = re.compile(
+    # A key may follow an escape such as \n in raw JSON, but never the rest of a word, as in "task-…".
+    r"(?=[sxgrAhnye])(?:(?<![A-Za-z0-9])|(?<=\\[nrt]))(?:"
+    r"sk-[A-Za-z0-9_-]{20,}"
+    r"|[sr]k_(?:live|test)_[A-Za-z0-9]{16,}"
+    r"|(?:xai-|gsk_|hf_|npm_|gh[pousr]_)[A-Za-z0-9]{30,}"
+    r"|(?:github_pat_|glpat-|xox[abeprs]-|ya29\.)[A-Za-z0-9_-]{20,}"
+    r"|AIza[A-Za-z0-9_-]{30,}"
+    r"|A[KS]IA[A-Z0-9]{16}"
+    r"|eyJ[A-Za-z0-9_-]{8,}\.eyJ[A-Za-z0-9_-]{8,}\.[A-Za-z0-9_-]{8,}"
+    r")"
+    r"|(?<=Bearer )[A-Za-z0-9._~+/-]{24,}=*"
+    r"|(?<=PRIVATE KEY-----)(?:[A-Za-z0-9+/=\s]|\\[nr/]){40,}"
+)
+_KEY_HINT = re.compile(r"sk-|k_|xai-|hf_|npm_|gh[pousr]_|_pat_|glpat-|xox|ya29|AIza|A[KS]IA|eyJ|Bearer |KEY-")
+_UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
+
+
+def storable(text: str) -> str:
+    """Replace NUL and lone surrogates, which neither UTF-8 nor PostgreSQL can hold, with U+FFFD."""
+    if text.isascii() and "\x00" not in text:
+        return text
+    return _UNSTORABLE.sub("\ufffd", text)
+
+
+def mask(text: str) -> str:
+    """Text as a reader may see it. Mask before slicing, or a slice could cut a key's prefix off."""
+    text = storable(text)
+    return _KEY_SHAPED.sub(MASKED, text) if len(text) >= 20 and _KEY_HINT.search(text) else text
+
+
+def mask_json(value: Any) -> Any:
+    if isinstance(value, str):
+        return mask(value)
+    if isinstance(value, dict):
+        return {mask(str(key)): mask_json(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [mask_json(item) for item in value]
+    return value
+
+
+def mask_bytes(body: bytes) -> bytes:
+    """Mask keys and leave every other byte as it is."""
+    return _KEY_SHAPED.sub(MASKED, body.decode("latin-1")).encode("latin-1")
+
+
+def is_credential_name(name: str) -> bool:
+    return name.lower() not in _HARMLESS_NAMES and _CREDENTIAL_NAME.search(name) is not None
+
+
+class Credentials:
+    """The credentials of one exchange: collected from its headers and URL, then removed from its bodies."""
+
+    def __init__(self) -> None:
+        self._seen: set[str] = set()
+
+    def strip_headers(self, headers: Iterable[tuple[str, str]]) -> dict[str, str]:
+        """Lower-cased headers without credentials; repeated names are joined by a comma."""
+        kept = []
+        for name, value in headers:
+            if is_credential_name(name):
+                self._note_header(name.lower(), value)
+                value = REDACTED
+            kept.append((name.lower(), self.strip_url(value) if "/" in value else value))
+        joined: dict[str, str] = {}
+        for name, value in kept:
+            value = self.scrub_text(value)
+            joined[name] = f"{joined[name]}, {value}" if name in joined and value != REDACTED else value
+        return joined
+
+    def strip_url(self, url: str) -> str:
+        def strip_password(match: re.Match[str]) -> str:
+            self._note(match[0], unquote(match[0].rpartition(":")[2]))
+            return REDACTED
+
+        def strip_parameter(match: re.Match[str]) -> str:
+            if not is_credential_name(unquote_plus(match[1])):
+                return match[0]
+            self._note(match[2], unquote(match[2]))
+            return f"{match[1]}={REDACTED}"
+
+        return _URL_PARAMETER.sub(strip_parameter, _URL_PASSWORD.sub(strip_password, url))
+
+    def scrub(self, body: bytes) -> bytes:
+        for secret in sorted(self._seen, key=len, reverse=True):
+            body = body.replace(secret.encode(errors="replace"), REDACTED.encode())
+        return body
+
+    def scrub_text(self, text: str) -> str:
+        for secret in sorted(self._seen, key=len, reverse=True):
+            text = text.replace(secret, REDACTED)
+        return text
+
+    def _note_header(self, name: str, value: str) -> None:
+        if "cookie" in name:
+            pairs = value.split(";")[:1] if name == "set-cookie" else value.split(";")
+            self._note(*(pair.partition("=")[2].strip(' "') for pair in pairs))
+            return
+        scheme, _, token = value.strip().partition(" ")
+        self._note(token.strip() or scheme)
+        if scheme.lower() == "basic":
+            try:
+                self._note(*base64.b64decode(token).decode().split(":", 1))
+            except (binascii.Error, ValueError):
+                return
+
+    def _note(self, *secrets: str) -> None:
+        for secret in secrets:
+            if len(secret) >= _SHORTEST_ECHO:
+                self._seen.update((secret, secret.replace("/", "\\/"), quote(secret, safe="")))

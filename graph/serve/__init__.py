@@ -1,0 +1,1 @@
+"""HTTP wiring, access control, MCP and pages."""

@@ -1,0 +1,1 @@
+"""SQL, migrations, chunks and retention."""

@@ -1,0 +1,1 @@
+"""Builders and a scripted provider, for the demo and for tests."""

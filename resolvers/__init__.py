@@ -1,0 +1,1 @@
+"""The built-in subjects of the graph, one module each. No SQL."""
