@@ -20,6 +20,11 @@ class Progress(NamedTuple):
     content: bool
 
 
+QUIET = Progress(activity=False, content=False)
+ACTIVITY = Progress(activity=True, content=False)
+CONTENT = Progress(activity=True, content=True)
+
+
 class Assembler(Protocol):
     """Builds a reply from its stream events."""
 
@@ -44,7 +49,10 @@ class Dialect(Protocol):
     prompt_keys: tuple[str, ...]
 
     def match(self, path: str) -> Purpose | None:
-        """CONVERSATION or TOKEN_COUNT if a POST to this URL path is in this dialect."""
+        """Why a POST to this URL path is made, if it is in this dialect."""
+
+    def resemblance(self, body: dict[str, Any]) -> int:
+        """How many marks of this dialect a request body bears; 0 if it cannot be in it."""
 
     def read_request(self, body: dict[str, Any], path: str) -> Request: ...
 
@@ -52,5 +60,8 @@ class Dialect(Protocol):
         """One element of the message list, as `read_request` would read it."""
 
     def read_reply(self, document: Any) -> Reply: ...
+
+    def read_error(self, document: Any) -> Failure | None:
+        """The failure that a reply reports in spite of its 2xx status."""
 
     def assembler(self) -> Assembler: ...

@@ -1,0 +1,226 @@
+"""Anthropic Messages, also as Vertex and Azure serve it."""
+
+import re
+from typing import Any
+from urllib.parse import unquote
+
+from turngraph.dialects.assembly import JsonAssembler, enveloped_error
+from turngraph.dialects.base import ACTIVITY, CONTENT, Progress
+from turngraph.dialects.fields import (
+    as_dict,
+    as_list,
+    as_text,
+    first_count,
+    json_text,
+    neutral_role,
+    optional_text,
+    read_content,
+    read_result,
+)
+from turngraph.dialects.growing import Growing, position
+from turngraph.model.conversation import Failure, Part, Reply, Request, ToolDefinition, Utterance
+from turngraph.model.jsondata import loads_or_none
+from turngraph.model.kinds import PartKind, Purpose
+from turngraph.model.usage import Usage
+
+_PATH = re.compile(r"(?:^|/v\d\w*|/anthropic)/messages(/count_tokens)?$")
+_VERTEX_PATH = re.compile(r"/publishers/anthropic/models/([^/:]+):(?:streamR|r)awPredict")
+_OWN_KEYS = ("system", "anthropic_version", "stop_sequences", "output_config", "cache_control")
+_OWN_BLOCKS = (
+    "tool_use",
+    "tool_result",
+    "thinking",
+    "redacted_thinking",
+    "image",
+    "document",
+    "server_tool_use",
+)
+_DELTA_FIELDS = {
+    "text_delta": "text",
+    "thinking_delta": "thinking",
+    "signature_delta": "signature",
+    "input_json_delta": "partial_json",
+    "compaction_delta": "content",
+}
+
+
+class Anthropic:
+    name = "anthropic"
+    history_key = "messages"
+    prompt_keys: tuple[str, ...] = ("system", "tools")
+
+    def match(self, path: str) -> Purpose | None:
+        if found := _PATH.search(path):
+            return Purpose.TOKEN_COUNT if found[1] else Purpose.CONVERSATION
+        if found := _VERTEX_PATH.search(path):
+            return Purpose.TOKEN_COUNT if found[1] == "count-tokens" else Purpose.CONVERSATION
+        return None
+
+    def resemblance(self, body: dict[str, Any]) -> int:
+        if "messages" not in body:
+            return 0
+        blocks = [
+            block
+            for message in as_list(body["messages"])
+            for block in as_list(as_dict(message).get("content"))
+        ]
+        return (
+            1
+            + sum(key in body for key in _OWN_KEYS)
+            + (as_text(body.get("model")).startswith("claude") and "max_tokens" in body)
+            + 2 * any(as_dict(block).get("type") in _OWN_BLOCKS for block in blocks)
+            + 2 * any("input_schema" in as_dict(tool) for tool in as_list(body.get("tools")))
+        )
+
+    def read_request(self, body: dict[str, Any], path: str) -> Request:
+        in_path = _VERTEX_PATH.search(unquote(path))
+        system = body.get("system")
+        return Request(
+            dialect=self.name,
+            path=path,
+            raw=body,
+            model=as_text(body.get("model")) or (in_path[1] if in_path else None),
+            stream=body.get("stream") is True,
+            output_cap=first_count(body.get("max_tokens")) or None,
+            thinking_level=_thinking_level(body),
+            system=[Part(PartKind.TEXT, system, "/system", system)]
+            if isinstance(system, str)
+            else read_content(system, body, "", _read_block, "system"),
+            tools=[_read_tool(tool, f"/tools/{at}") for at, tool in enumerate(as_list(body.get("tools")))],
+            messages=[self.read_message(item, at) for at, item in enumerate(as_list(body.get("messages")))],
+        )
+
+    def read_message(self, element: Any, index: int) -> Utterance:
+        message, pointer = as_dict(element), f"/messages/{index}"
+        parts = read_content(message.get("content"), element, pointer, _read_block)
+        return Utterance(neutral_role(message.get("role")), parts, pointer, element)
+
+    def read_reply(self, document: Any) -> Reply:
+        message = as_dict(document)
+        return Reply(
+            id=as_text(message.get("id")) or None,
+            model=as_text(message.get("model")) or None,
+            parts=read_content(message.get("content"), document, "", _read_block),
+            stop_reason=as_text(message.get("stop_reason")) or None,
+            hit_output_cap=message.get("stop_reason") == "max_tokens",
+            usage=_read_usage(as_dict(message.get("usage"))),
+            raw=document,
+        )
+
+    def read_error(self, document: Any) -> Failure | None:
+        return enveloped_error(document)
+
+    def assembler(self) -> "_Assembler":
+        return _Assembler()
+
+
+def _thinking_level(body: dict[str, Any]) -> str | None:
+    thinking = as_dict(body.get("thinking"))
+    if thinking.get("type") == "disabled":
+        return "off"
+    if budget := first_count(thinking.get("budget_tokens")):
+        return f"{budget} tokens"
+    return as_text(as_dict(body.get("output_config")).get("effort")) or as_text(thinking.get("type")) or None
+
+
+def _read_tool(raw: Any, pointer: str) -> ToolDefinition:
+    tool = as_dict(raw)
+    kind = as_text(tool.get("type"))
+    built_in = kind not in ("", "custom") and "input_schema" not in tool
+    return ToolDefinition(as_text(tool.get("name", kind)), pointer, raw, tool.get("input_schema"), built_in)
+
+
+def _read_block(raw: Any, pointer: str) -> Part:
+    block = as_dict(raw)
+    kind = as_text(block.get("type"))
+    if kind.endswith("tool_result"):
+        part = read_result(block.get("content"), raw, pointer, _read_inner_block)
+        part.call_id = optional_text(block.get("tool_use_id"))
+        part.failed = block.get("is_error") is True or "error_code" in as_dict(block.get("content"))
+        part.server_side = kind != "tool_result"
+        return part
+    return _read_inner_block(raw, pointer)
+
+
+def _read_inner_block(raw: Any, pointer: str) -> Part:
+    block = as_dict(raw)
+    kind = as_text(block.get("type"))
+    if kind == "text":
+        return Part(PartKind.TEXT, as_text(block.get("text")), pointer, raw)
+    if kind.endswith("tool_use"):
+        return Part(
+            PartKind.TOOL_CALL,
+            json_text(block.get("input")),
+            pointer,
+            raw,
+            call_id=optional_text(block.get("id")),
+            name=optional_text(block.get("name")),
+            server_side=kind != "tool_use",
+        )
+    if kind in ("thinking", "redacted_thinking"):
+        signature = optional_text(block.get("signature" if kind == "thinking" else "data"))
+        return Part(PartKind.REASONING, as_text(block.get("thinking")), pointer, raw, signature=signature)
+    if kind == "image":
+        return Part(PartKind.IMAGE, "", pointer, raw)
+    return Part(PartKind.OTHER, as_text(raw) or as_text(block.get("content")), pointer, raw)
+
+
+def _read_usage(usage: dict[str, Any]) -> Usage | None:
+    if not usage:
+        return None
+    read = first_count(usage.get("cache_read_input_tokens"))
+    written = first_count(usage.get("cache_creation_input_tokens"))
+    return Usage(
+        input_tokens=first_count(usage.get("input_tokens")) + read + written,
+        cache_read_tokens=read,
+        cache_write_tokens=written,
+        output_tokens=first_count(usage.get("output_tokens")),
+    )
+
+
+class _Assembler(JsonAssembler):
+    def __init__(self) -> None:
+        super().__init__()
+        self._message: dict[str, Any] = {}
+        self._blocks: dict[int, Growing] = {}
+
+    def take(self, kind: str, data: dict[str, Any]) -> Progress:
+        if kind == "content_block_delta":
+            return self._extend(position(data.get("index")), as_dict(data.get("delta")))
+        if kind == "content_block_start":
+            block = as_dict(data.get("content_block"))
+            self._blocks[position(data.get("index"), len(self._blocks))] = Growing(block)
+            return CONTENT if block.get("text") or block.get("name") or block.get("data") else ACTIVITY
+        if kind == "message_start":
+            self._message = dict(as_dict(data.get("message")))
+            given = as_list(self._message.get("content"))
+            self._blocks = {at: Growing(as_dict(block)) for at, block in enumerate(given)}
+        elif kind == "message_delta":
+            # Counts are cumulative. Gateways repeat the input as null or 0, which must not erase it.
+            counted = {key: value for key, value in as_dict(data.get("usage")).items() if value}
+            usage = as_dict(self._message.get("usage")) | counted
+            self._message |= as_dict(data.get("delta")) | ({"usage": usage} if usage else {})
+            self.complete = bool(self._message.get("stop_reason"))
+        elif kind == "message_stop":
+            self.complete = self.ended = True
+        return ACTIVITY
+
+    def _extend(self, index: int, delta: dict[str, Any]) -> Progress:
+        field = _DELTA_FIELDS.get(as_text(delta.get("type")))
+        block = self._blocks.get(index)
+        if block is None:
+            block = self._blocks[index] = Growing({"type": "tool_use" if field == "partial_json" else field})
+        if field is not None:
+            return CONTENT if block.append(field, delta.get(field)) else ACTIVITY
+        if "citation" in delta:
+            block.fields["citations"] = [*as_list(block.fields.get("citations")), delta["citation"]]
+        return ACTIVITY
+
+    def document(self) -> Any:
+        blocks = [self._blocks[index].value() for index in sorted(self._blocks)]
+        for block in blocks:
+            if arguments := as_text(block.pop("partial_json", None)):
+                # Arguments that were cut off stay as the text that arrived.
+                parsed = loads_or_none(arguments)
+                block["input"] = arguments if parsed is None else parsed
+        return self._message | {"content": blocks}

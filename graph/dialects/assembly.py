@@ -1,0 +1,59 @@
+"""What the assemblers of all dialects share: decoding an event, and noticing an error in one."""
+
+from abc import ABC, abstractmethod
+from typing import Any
+
+from turngraph.dialects.base import ACTIVITY, QUIET, Progress, StreamEvent
+from turngraph.dialects.failures import failure_in_reply
+from turngraph.model.conversation import Failure
+from turngraph.model.jsondata import loads
+
+_KEEP_ALIVES = ("ping", "keepalive", "keep-alive")
+
+
+class JsonAssembler(ABC):
+    def __init__(self) -> None:
+        self.complete = False
+        self.ended = False
+        self.failure: Failure | None = None
+
+    def add(self, event: StreamEvent) -> Progress:
+        try:
+            data = loads(event.data)
+        except ValueError:
+            data = event.data
+        if event.name == "error":
+            self.fail(failure_in_reply(data))
+            return ACTIVITY
+        if not isinstance(data, dict):
+            if event.data.strip() != "[DONE]":
+                return QUIET
+            self.done()
+            return ACTIVITY
+        kind = data.get("type", event.name)
+        if kind in _KEEP_ALIVES:
+            return QUIET
+        if kind == "error" or data.get("error") or data.get("object") == "error":
+            self.fail(failure_in_reply(data))
+        return self.take(kind if isinstance(kind, str) else "", data)
+
+    def fail(self, failure: Failure | None) -> None:
+        if failure is not None:
+            self.failure = self.failure or failure
+            self.ended = True
+
+    def done(self) -> None:
+        """`[DONE]` came, which gateways append to any dialect."""
+        self.ended = True
+
+    @abstractmethod
+    def take(self, kind: str, data: dict[str, Any]) -> Progress: ...
+
+
+def enveloped_error(document: Any) -> Failure | None:
+    """The failure of a document that is an error envelope, or carries one."""
+    if isinstance(document, dict) and (
+        document.get("error") or "error" in (document.get("type"), document.get("object"))
+    ):
+        return failure_in_reply(document)
+    return None

@@ -1,0 +1,80 @@
+"""Reads values out of JSON of unknown shape. A value of the wrong type reads as an absent one."""
+
+from collections.abc import Callable
+from typing import Any
+
+from turngraph.model.conversation import Part
+from turngraph.model.jsondata import dumps
+from turngraph.model.kinds import PartKind
+
+BlockReader = Callable[[Any, str], Part]
+
+_LARGEST_COUNT = 2**31 - 1
+
+
+def as_dict(value: Any) -> dict[str, Any]:
+    return value if isinstance(value, dict) else {}
+
+
+def as_list(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else []
+
+
+def as_text(value: Any) -> str:
+    return value if isinstance(value, str) else ""
+
+
+def optional_text(value: Any) -> str | None:
+    return value if isinstance(value, str) else None
+
+
+def first_count(*values: Any) -> int:
+    """The first value that is a plausible positive count, else 0."""
+    for value in values:
+        if type(value) in (int, float) and 1 <= value <= _LARGEST_COUNT:
+            return int(value)
+    return 0
+
+
+def json_text(value: Any) -> str:
+    """A string as it is, nothing for null, and anything else as JSON."""
+    if value is None or isinstance(value, str):
+        return value or ""
+    try:
+        return dumps(value).decode()
+    except RecursionError:
+        return ""
+
+
+def read_content(
+    content: Any, owner: Any, pointer: str, read_block: BlockReader, key: str = "content"
+) -> list[Part]:
+    """The parts of a field that holds a string or a list of blocks. `owner` is the element at `pointer`."""
+    if isinstance(content, str):
+        return [Part(PartKind.TEXT, content, pointer, owner)]
+    if isinstance(content, dict):
+        return [read_block(content, f"{pointer}/{key}")]
+    return [read_block(block, f"{pointer}/{key}/{index}") for index, block in enumerate(as_list(content))]
+
+
+def read_result(output: Any, owner: Any, pointer: str, read_block: BlockReader, key: str = "content") -> Part:
+    """A tool result whose output is a string, a list of blocks or plain JSON."""
+    if not isinstance(output, list):
+        return Part(PartKind.TOOL_RESULT, json_text(output), pointer, owner)
+    children = read_content(output, owner, pointer, read_block, key)
+    text = "\n".join(child.text for child in children if child.text)
+    return Part(PartKind.TOOL_RESULT, text, pointer, owner, children=children)
+
+
+def neutral_role(role: Any) -> str:
+    return _ROLES.get(as_text(role).lower(), "user")
+
+
+_ROLES = {
+    "system": "system",
+    "developer": "system",
+    "assistant": "assistant",
+    "model": "assistant",
+    "tool": "tool",
+    "function": "tool",
+}

@@ -1,0 +1,34 @@
+"""The known dialects, and which of them a call is in."""
+
+from collections.abc import Mapping
+from types import MappingProxyType
+from typing import Any
+from urllib.parse import unquote
+
+from turngraph.dialects.anthropic import Anthropic
+from turngraph.dialects.base import Dialect
+from turngraph.dialects.gemini import Gemini
+from turngraph.dialects.openai_chat import OpenAIChat
+from turngraph.dialects.openai_responses import OpenAIResponses
+from turngraph.model.kinds import Purpose
+
+# The first wins a tie in `guess`: a bare list of messages is most often a chat completion.
+_ALL: tuple[Dialect, ...] = (OpenAIChat(), Anthropic(), OpenAIResponses(), Gemini())
+
+DIALECTS: Mapping[str, Dialect] = MappingProxyType({dialect.name: dialect for dialect in _ALL})
+
+
+def recognise(method: str, path: str) -> tuple[Dialect, Purpose] | None:
+    """The dialect and purpose of a call, from its method and its path, which may carry a query."""
+    if method.upper() != "POST":
+        return None
+    bare = "/" + unquote(path.partition("?")[0]).strip("/")
+    return next(((dialect, purpose) for dialect in _ALL if (purpose := dialect.match(bare))), None)
+
+
+def guess(body: Any) -> Dialect | None:
+    """The dialect that a parsed request body most resembles."""
+    if not isinstance(body, dict):
+        return None
+    best = max(_ALL, key=lambda dialect: dialect.resemblance(body))
+    return best if best.resemblance(body) else None

@@ -1,0 +1,145 @@
+"""Follows a response as it arrives, and judges it at its end."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+from turngraph.dialects.base import ACTIVITY, CONTENT, QUIET, Assembler, Dialect, Progress, StreamEvent
+from turngraph.dialects.envelopes import page_heading
+from turngraph.dialects.failures import header_request_id, read_failure
+from turngraph.dialects.sse import ArrayParser, SseParser, opening
+from turngraph.model.conversation import Failure, Reply
+from turngraph.model.jsondata import loads_or_none
+from turngraph.model.kinds import ErrorKind
+
+_SSE_OPENINGS = (b"data:", b"event:", b":", b"id:", b"retry:")
+_LONGEST_OPENING = max(map(len, _SSE_OPENINGS))
+
+
+class ResponseReader:
+    """Takes lower-case header names, and a body whose content encoding is already undone.
+
+    When the body is over, call `failure` before `reply`: it also reads an unfinished last event.
+    """
+
+    def __init__(self, dialect: Dialect | None, status: int, headers: Mapping[str, str]) -> None:
+        self._dialect = dialect
+        self._status = status
+        self._headers = headers
+        self._succeeded = 200 <= status < 300
+        self._body: list[bytes] = []
+        self._stream: tuple[SseParser | ArrayParser, Assembler] | None = None
+        self._undecided = dialect is not None and self._succeeded
+        self._document: object = None
+        self.streamed = self._succeeded and "text/event-stream" in headers.get("content-type", "").lower()
+        self.request_id = header_request_id(headers)
+
+    @property
+    def ended(self) -> bool:
+        """The stream's last event came, or an error. Gemini's SSE has no last event."""
+        if self._stream is None:
+            return False
+        parser, assembler = self._stream
+        return assembler.ended or (isinstance(parser, ArrayParser) and parser.closed)
+
+    @property
+    def complete(self) -> bool:
+        """The streamed reply is whole, although usage or the last event may still follow."""
+        return self._stream is not None and self._stream[1].complete
+
+    def feed(self, data: bytes) -> Progress:
+        if self._stream is not None:
+            return _add(self._stream[1], self._stream[0].feed(data))
+        if not data:
+            return QUIET
+        if self._dialect is not None or not self._succeeded:
+            self._body.append(data)
+            self._document = None
+        if self._undecided and data.strip() and len(opening(b"".join(self._body))) >= _LONGEST_OPENING:
+            return self._decide()
+        if self._undecided:
+            return QUIET
+        return CONTENT if self._dialect is not None and self._succeeded else ACTIVITY
+
+    def reply(self) -> Reply | None:
+        """The reply so far. What came before a failure is kept."""
+        if self._dialect is None or not self._succeeded:
+            return None
+        document = self._stream[1].document() if self._stream else self._whole_document()
+        if not isinstance(document, dict):
+            return None
+        reply = self._dialect.read_reply(document)
+        return reply if reply.id or reply.parts or reply.stop_reason or reply.usage else None
+
+    def failure(self, cut: bool) -> Failure | None:
+        """Judge the finished response. `cut` says that the connection broke."""
+        if self._undecided:
+            self._decide()
+        failure = self._judge(cut)
+        if failure is None:
+            return None
+        self.request_id = self.request_id or failure.request_id
+        return replace(failure, status=self._status, request_id=self.request_id)
+
+    def _decide(self) -> Progress:
+        """Tell a stream from a document by its first bytes: gateways mislabel both."""
+        assert self._dialect is not None
+        self._undecided = False
+        body = b"".join(self._body)
+        start = opening(body)
+        is_array = start.startswith(b"[")
+        is_sse = start.startswith(_SSE_OPENINGS) or (self.streamed and not start.startswith((b"{", b"<")))
+        self.streamed = is_array or is_sse
+        if not self.streamed:
+            return CONTENT
+        self._stream, self._body = (ArrayParser() if is_array else SseParser(), self._dialect.assembler()), []
+        return self.feed(body)
+
+    def _whole_document(self) -> object:
+        if self._document is None:
+            body = b"".join(self._body)
+            self._document = loads_or_none(body) or loads_or_none(body.decode("utf-8-sig", errors="replace"))
+        return self._document
+
+    def _judge(self, cut: bool) -> Failure | None:
+        if not self._succeeded:
+            return read_failure(self._status, self._headers, b"".join(self._body))
+        if self._stream is not None:
+            parser, assembler = self._stream
+            _add(assembler, parser.close())
+            if assembler.failure or assembler.complete:
+                return assembler.failure
+            how = "The connection broke" if cut else "The stream ended"
+            return Failure(ErrorKind.STREAM, f"{how} before the model finished its reply.")
+        if self._dialect is not None and isinstance(document := self._whole_document(), dict):
+            return self._dialect.read_error(document)
+        if cut:
+            return Failure(ErrorKind.STREAM, "The connection broke before the response was complete.")
+        return None if self._dialect is None else _not_a_reply(opening(b"".join(self._body)))
+
+
+def _add(assembler: Assembler, events: list[StreamEvent]) -> Progress:
+    progress = QUIET
+    for event in events:
+        step = assembler.add(event)
+        if step > progress:
+            progress = step
+    return progress
+
+
+def _not_a_reply(body: bytes) -> Failure:
+    text = body.decode(errors="replace")
+    if heading := page_heading(text):
+        return Failure(ErrorKind.SERVER, f"An HTML page came in place of a reply: {heading}")
+    if text.startswith("{") and not text.rstrip().endswith("}"):
+        return Failure(ErrorKind.STREAM, "The response ended in the middle of its JSON.")
+    return Failure(ErrorKind.SERVER, f"The response is not a reply: {text or 'its body is empty.'}")
+
+
+def read_response(
+    dialect: Dialect | None, status: int, headers: Mapping[str, str], body: bytes
+) -> ResponseReader:
+    """A reader that has seen the whole of a stored response."""
+    reader = ResponseReader(dialect, status, headers)
+    reader.feed(body)
+    reader.failure(cut=False)
+    return reader
