@@ -1,0 +1,71 @@
+"""The live graph: one generation of the schema, with its index and fingerprint."""
+
+from __future__ import annotations
+
+import threading
+import weakref
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from functools import cached_property
+from pathlib import Path
+
+from graphql import GraphQLSchema, is_introspection_type, is_specified_scalar_type, print_type
+
+from turngraph.live.loading import FolderPackage
+from turngraph.live.schema import Owner, build_schema
+from turngraph.live.sources import SourceFolder, digest, read_sources
+from turngraph.model.base import now
+
+# A build borrows the process's import machinery, which every runtime in the process shares.
+_BUILDING = threading.RLock()
+
+
+@dataclass(frozen=True, eq=False)
+class LiveGraph:
+    """Immutable. What start-up does not need is derived on first use."""
+
+    schema: GraphQLSchema
+    generation: int
+    built_at: datetime
+    sources: tuple[SourceFolder, ...]
+    owners: Mapping[str, Owner]
+
+    @cached_property
+    def sdl(self) -> str:
+        """The schema as text: Query first, then by name, so that a change makes a small diff."""
+        types = sorted(self.schema.type_map.values(), key=lambda named: (named.name != "Query", named.name))
+        own = (named for named in types if not is_introspection_type(named))
+        return "\n\n".join(print_type(named) for named in own if not is_specified_scalar_type(named)) + "\n"
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Covers the schema and the resolvers' source, wherever the folders lie."""
+        files = sorted(f"{name} {code}" for folder in self.sources for name, code in folder.digests().items())
+        return digest("\n".join([self.sdl, *files]).encode(errors="replace"))
+
+
+def build_graph(folders: Sequence[Path] = (), generation: int = 1) -> LiveGraph:
+    """The built-in resolvers and those in `folders`, from source. A Refusal names the file and line."""
+    return graph_from(read_sources(folders), generation)
+
+
+def graph_from(sources: tuple[SourceFolder, ...], generation: int) -> LiveGraph:
+    packages = [FolderPackage(folder) for folder in sources]
+    try:
+        with _BUILDING:
+            built = build_schema(
+                [(package.folder, module) for package in packages for module in package.load()]
+            )
+    except BaseException:
+        _unload(packages)
+        raise
+    graph = LiveGraph(built.schema, generation, now(), sources, built.owners)
+    # A resolver may import its neighbour while it runs, so modules stay for as long as their graph.
+    weakref.finalize(graph, _unload, packages)
+    return graph
+
+
+def _unload(packages: Sequence[FolderPackage]) -> None:
+    for package in packages:
+        package.unload()

@@ -1,0 +1,256 @@
+"""Turns Python annotations into one generation's strawberry types."""
+
+import copy
+import inspect
+import re
+from collections import abc
+from datetime import datetime
+from enum import Enum
+from functools import partial
+from types import NoneType, UnionType
+from typing import Annotated, Any, Literal, Union, get_args, get_origin
+
+import strawberry
+from pydantic import BaseModel, ValidationError
+from pydantic.fields import FieldInfo
+from strawberry.annotation import StrawberryAnnotation
+from strawberry.scalars import JSON, is_scalar
+from strawberry.schema.name_converter import NameConverter
+from strawberry.schema.types.scalar import DEFAULT_SCALAR_REGISTRY
+from strawberry.types.arguments import InputContext
+from strawberry.types.base import (
+    StrawberryList,
+    StrawberryMaybe,
+    StrawberryObjectDefinition,
+    StrawberryOptional,
+    get_object_definition,
+)
+from strawberry.types.enum import EnumValue, StrawberryEnumDefinition
+from strawberry.types.field import StrawberryField
+from strawberry.types.lazy_type import LazyType
+from strawberry.types.union import StrawberryUnion
+from strawberry.utils.str_converters import to_camel_case
+
+from turngraph.live.scalars import NAMED_SCALARS, SCALAR_MAP
+from turngraph.model.base import Scalar
+from turngraph.model.paging import Page, PageInfo
+from turngraph.model.refusal import Refusal
+
+_LISTS = (list, tuple, set, frozenset, abc.Sequence, abc.Collection, abc.Iterable, abc.Iterator)
+
+
+def graphql_name(python_name: str) -> str:
+    return to_camel_case(python_name.rstrip("_"))
+
+
+def description(docstring: str | None) -> str | None:
+    """A docstring without the line breaks that only kept it within the margin."""
+    return re.sub(r"(?<=\S)\n(?=[^\s*-])", " ", inspect.cleandoc(docstring)) if docstring else None
+
+
+def optional(served: Any) -> Any:
+    return served if isinstance(served, StrawberryOptional) else StrawberryOptional(served)
+
+
+def type_name(served: Any) -> str:
+    return NameConverter().from_type(get_object_definition(served) or served)
+
+
+class ServedTypes:
+    """Records are never decorated: each generation describes them anew, and resolvers return them plain."""
+
+    def __init__(self) -> None:
+        # By type name: the class or annotation it stands for, and its own fields.
+        self.origins: dict[str, Any] = {}
+        self.fields: dict[str, list[StrawberryField]] = {}
+        self._served: dict[str, Any] = {}
+
+    def translate(self, annotation: Any, *, as_input: bool = False) -> Any:
+        """Raises TypeError for what cannot be served."""
+        again = partial(self.translate, as_input=as_input)
+        origin, arguments = get_origin(annotation), get_args(annotation)
+        if origin is Annotated:
+            return self._annotated(arguments[0], arguments[1:], as_input)
+        if origin in (Union, UnionType):
+            return self._union(arguments, None, as_input)
+        if origin in _LISTS and arguments:
+            return StrawberryList(again(arguments[0]))
+        if origin is Literal:
+            return again(type(arguments[0]))
+        if origin is Page:
+            return self._page(arguments[0])
+        if annotation in (Any, dict) or origin in (dict, abc.Mapping):
+            return JSON
+        if isinstance(annotation, type) and not get_object_definition(annotation):
+            if issubclass(annotation, Enum):
+                return self._enum(annotation)
+            if issubclass(annotation, BaseModel):
+                return self._record(annotation, as_input)
+        return self._from_strawberry(annotation, as_input)
+
+    def root(self, name: str, about: str) -> type:
+        return self._declare(name, name, about)
+
+    def _annotated(self, inner: Any, notes: abc.Sequence[Any], as_input: bool) -> Any:
+        for note in notes:
+            if isinstance(note, Scalar):
+                scalar = NAMED_SCALARS[note.name]
+                return optional(scalar) if NoneType in get_args(inner) else scalar
+            if isinstance(note, StrawberryUnion):
+                return self._union(get_args(inner) or (inner,), note, as_input)
+        return self.translate(inner, as_input=as_input)
+
+    def _union(self, members: abc.Sequence[Any], named: StrawberryUnion | None, as_input: bool) -> Any:
+        served = [self.translate(member, as_input=as_input) for member in members if member is not NoneType]
+        union = served[0]
+        if named or len(served) > 1:
+            if as_input or not all(get_object_definition(member) for member in served):
+                raise TypeError(
+                    "only object types that are returned can form a union. Use one type, or JSON."
+                )
+            union = StrawberryUnion(
+                name=named.graphql_name if named else None,
+                description=named.description if named else None,
+                type_annotations=tuple(StrawberryAnnotation(member) for member in served),
+            )
+        return optional(union) if NoneType in members else union
+
+    def _page(self, item: Any) -> Any:
+        served = self.translate(item)
+        noun = getattr(served, "__name__", "") or type_name(served)
+        name = f"{ {'str': 'String', 'int': 'Int'}.get(noun, noun) }Page"
+        if name not in self._served or get_origin(self.origins[name]) is not Page:
+            self._declare(name, Page[item], f"One page of {noun} records.")
+            self.fields[name] = [
+                _field("nodes", StrawberryList(served), "The items of this page."),
+                _field("total_count", int, "How many items match, over all pages."),
+                _field("page_info", self.translate(PageInfo), "Whether more follow, and how to get them."),
+            ]
+        return self._served[name]
+
+    def _enum(self, enum: type[Enum]) -> Any:
+        # Strawberry marks any enum that it meets, ours too, and then without the description.
+        declared = None if enum.__module__.startswith("turngraph.") else _declared_enum(enum)
+        name = declared.name if declared else enum.__name__
+        if self._claim(name, enum):
+            values = [EnumValue(member.name, member.value) for member in enum]
+            about = description(vars(enum).get("__doc__"))
+            self._served[name] = declared or StrawberryEnumDefinition(enum, name, values, about)
+        return self._served[name]
+
+    def _record(self, record: type[BaseModel], as_input: bool) -> Any:
+        name = record.__name__
+        if as_input and not name.endswith("Input"):
+            name += "Input"
+        if self.origins.get(name) is record:
+            return self._served[name]
+        served = self._declare(name, record, description(record.__doc__), as_input)
+        definition = get_object_definition(served, strict=True)
+        definition.is_type_of = lambda value, _: isinstance(value, record)
+        definition.from_input = lambda _, value, context: _read_input(record, definition, value, context)
+        if not record.__pydantic_fields_complete__:
+            record.model_rebuild()
+        self.fields[name] = definition.fields = [
+            self._record_field(record, attribute, info, as_input)
+            for attribute, info in record.model_fields.items()
+            if not info.exclude
+        ]
+        return served
+
+    def _record_field(self, record: type, name: str, info: FieldInfo, as_input: bool) -> StrawberryField:
+        try:
+            served = self._annotated(info.annotation, info.metadata, as_input)
+        except TypeError as error:
+            raise TypeError(f"{record.__name__}.{name}: {error}") from None
+        field = _field(name, served, description(info.description))
+        if as_input and not info.is_required():
+            field.default_value = info.get_default(call_default_factory=True)
+        return field
+
+    def _from_strawberry(self, annotation: Any, as_input: bool) -> Any:
+        """A type that strawberry knows. Records inside it still need translating."""
+        served = annotation.resolve_type() if isinstance(annotation, LazyType) else annotation
+        served = StrawberryAnnotation(served).resolve()
+        if isinstance(served, StrawberryList | StrawberryOptional | StrawberryMaybe):
+            return type(served)(self.translate(served.of_type, as_input=as_input))
+        if isinstance(served, StrawberryUnion):
+            return self._union(served.types, served, as_input)
+        if isinstance(served, StrawberryEnumDefinition):
+            return self._enum(served.wrapped_cls)  # type: ignore[arg-type]
+        if definition := get_object_definition(served):
+            for declared in [definition, *definition.interfaces]:
+                self._adopt(declared)
+        elif not is_scalar(served, {**DEFAULT_SCALAR_REGISTRY, **SCALAR_MAP}):
+            shown = getattr(annotation, "__name__", annotation)
+            raise TypeError(
+                f"{shown} cannot be served. Use str, int, float, bool, {datetime.__name__}, an enum, JSON, "
+                "a Record, a strawberry type, or a list of one of them."
+            )
+        return served
+
+    def _adopt(self, definition: StrawberryObjectDefinition) -> None:
+        name = type_name(definition)
+        # Strawberry makes a new class for each mention of a generic type.
+        if self._claim(name, (definition.concrete_of or definition).origin):
+            self.fields[name] = [self._adopted_field(field, definition) for field in definition.fields]
+
+    def _adopted_field(self, field: StrawberryField, owner: StrawberryObjectDefinition) -> StrawberryField:
+        written = field.type_annotation or (field.base_resolver and field.base_resolver.type_annotation)
+        generic = not written or field.is_graphql_generic
+        adopted = copy.copy(field)
+        adopted.type = self.translate(
+            field.resolve_type(type_definition=owner) if generic or not written else written.evaluate(),
+            as_input=owner.is_input,
+        )
+        adopted.arguments = [copy.copy(argument) for argument in field.arguments]
+        for argument in adopted.arguments:
+            served = self.translate(argument.type_annotation.evaluate(), as_input=True)
+            argument.type_annotation = StrawberryAnnotation(served)
+        if field.base_resolver and not field.description:
+            adopted.description = description(field.base_resolver.wrapped_func.__doc__)
+        return adopted
+
+    def _declare(self, name: str, origin: Any, about: str | None, as_input: bool = False) -> type:
+        self._claim(name, origin)
+        self.fields[name] = []
+        served = self._served[name] = strawberry.type(
+            type(name, (), {}), description=about, is_input=as_input
+        )
+        return served
+
+    def _claim(self, name: str, origin: Any) -> bool:
+        """True if the name is new."""
+        if name in self.origins and self.origins[name] is not origin:
+            raise TypeError(f"two types are named {name}. Rename one, or import the one that exists.")
+        is_new = name not in self.origins
+        self.origins[name] = origin
+        return is_new
+
+
+def _declared_enum(enum: type) -> StrawberryEnumDefinition | None:
+    return vars(enum).get("__strawberry_definition__")
+
+
+def _field(attribute: str, served: Any, about: str | None) -> StrawberryField:
+    return StrawberryField(
+        attribute, graphql_name(attribute), StrawberryAnnotation(served), description=about
+    )
+
+
+def _read_input(
+    record: type[BaseModel],
+    definition: StrawberryObjectDefinition,
+    given: abc.Mapping[str, Any],
+    context: InputContext,
+) -> BaseModel:
+    values = {
+        field.python_name: context.convert(given[field.graphql_name], field.type, field.graphql_name)  # type: ignore[arg-type]
+        for field in definition.fields
+        if field.graphql_name in given
+    }
+    try:
+        return record.model_validate(values, by_name=True)
+    except ValidationError as error:
+        first = error.errors()[0]
+        path = ".".join(str(step) for step in (*context.path, *first["loc"]))
+        raise Refusal("BAD_ARGUMENT", f"{path}: {first['msg']}.", path) from None
