@@ -1,0 +1,107 @@
+"""Ways to walk a request: its parts, its turns, and the whole element that holds a place."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import groupby
+from typing import Any
+
+from turngraph.model.conversation import Part, Request, ToolDefinition, Utterance
+from turngraph.model.jsondata import child_pointer, pointer_steps
+from turngraph.model.kinds import PartKind
+
+Element = Part | Utterance | ToolDefinition
+
+
+@dataclass(frozen=True)
+class Run:
+    """Consecutive messages from one side, which Anthropic reads as a single turn."""
+
+    by_model: bool
+    messages: list[Utterance]
+
+    @property
+    def parts(self) -> list[Part]:
+        return [part for message in self.messages for part in message.parts]
+
+
+def runs(request: Request) -> list[Run]:
+    spoken = (message for message in request.messages if message.role != "system")
+    sides = groupby(spoken, key=lambda message: message.role == "assistant")
+    return [Run(by_model, list(messages)) for by_model, messages in sides]
+
+
+def member(value: Any, *keys: str) -> Any:
+    """A nested member of a JSON value that may have any shape, or None."""
+    for key in keys:
+        value = value.get(key) if isinstance(value, dict) else None
+    return value
+
+
+def type_of(element: Element) -> str | None:
+    tag = member(element.raw, "type")
+    return tag if isinstance(tag, str) else None
+
+
+def message_parts(request: Request) -> list[Part]:
+    return [part for message in request.messages for part in message.parts]
+
+
+def every_part(request: Request) -> Iterator[Part]:
+    """System prompt, then messages. A tool result comes after the blocks inside it."""
+    for part in (*request.system, *message_parts(request)):
+        yield from part.children
+        yield part
+
+
+def client_calls(parts: Iterable[Part]) -> list[Part]:
+    return [part for part in parts if part.kind is PartKind.TOOL_CALL and not part.server_side]
+
+
+def client_results(parts: Iterable[Part]) -> list[Part]:
+    return [part for part in parts if part.kind is PartKind.TOOL_RESULT and not part.server_side]
+
+
+def within(pointer: str, outer: str) -> bool:
+    return pointer == outer or pointer.startswith(outer + "/")
+
+
+def leading(pointer: str, steps: int) -> str:
+    """The first steps of a pointer: one names a top-level parameter, two a message or tool."""
+    return "/".join(pointer.split("/")[: steps + 1])
+
+
+class Elements:
+    """A request's whole elements, by pointer."""
+
+    def __init__(self, request: Request) -> None:
+        self._raw = request.raw
+        # A part wins over a message at the same pointer, since it knows the call id.
+        everything: list[Element] = [*request.tools, *request.messages, *every_part(request)]
+        self._by_pointer = {element.pointer: element for element in everything}
+
+    def get(self, pointer: str | None) -> Element | None:
+        return self._by_pointer.get(pointer or "")
+
+    def holding(self, pointer: str) -> str:
+        """The innermost whole element around a place, else its top-level parameter."""
+        for steps in range(pointer.count("/"), 1, -1):
+            if leading(pointer, steps) in self._by_pointer:
+                return leading(pointer, steps)
+        return leading(pointer, 2 if pointer.startswith("/tools/") else 1)
+
+    def position(self, pointer: str | None) -> tuple[int, ...]:
+        """Sorts pointers in the order of the request as sent."""
+        node: Any = self._raw
+        position = []
+        for step in pointer_steps(pointer or ""):
+            if isinstance(node, dict) and step in node:
+                position.append(list(node).index(step))
+                node = node[step]
+            elif isinstance(node, list) and step.isdecimal() and int(step) < len(node):
+                position.append(int(step))
+                node = node[int(step)]
+        return tuple(position)
+
+
+def parameter(name: str) -> str:
+    return child_pointer("", name)

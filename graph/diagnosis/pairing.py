@@ -1,0 +1,88 @@
+"""Matches tool calls with their results, by each dialect's own idea of a pair."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from itertools import pairwise, takewhile
+
+from turngraph.diagnosis.elements import client_calls, client_results, member, message_parts, runs, type_of
+from turngraph.diagnosis.servers import ANTHROPIC, CHAT, GEMINI
+from turngraph.model.conversation import Part, Request, Utterance
+from turngraph.model.kinds import PartKind
+
+
+@dataclass
+class Unpaired:
+    calls: list[Part] = field(default_factory=list)
+    results: list[Part] = field(default_factory=list)
+
+    def add_by_id(self, calls: list[Part], results: list[Part], in_time: list[Part] | None = None) -> None:
+        asked = {call.call_id for call in calls}
+        answered = {result.call_id for result in (results if in_time is None else in_time)}
+        self.calls += [call for call in calls if call.call_id not in answered]
+        self.results += [result for result in results if result.call_id not in asked]
+
+
+def unpaired(request: Request) -> Unpaired:
+    """The calls and results that have no partner where the provider looks for it."""
+    pair = {ANTHROPIC: _by_turn, CHAT: _by_tool_messages, GEMINI: _by_count}.get(request.dialect, _anywhere)
+    return pair(request)
+
+
+def continues_stored_state(request: Request) -> bool:
+    return bool(request.previous_reply_id or request.raw.get("conversation"))
+
+
+def is_item_reference(message: Utterance) -> bool:
+    bare = isinstance(message.raw, dict) and "id" in message.raw and set(message.raw) <= {"id", "type"}
+    return type_of(message) == "item_reference" or (bare and type_of(message) is None)
+
+
+def _by_turn(request: Request) -> Unpaired:
+    found = Unpaired()
+    for before, after in pairwise([[], *(run.parts for run in runs(request)), []]):
+        opening = list(takewhile(lambda part: part.kind is PartKind.TOOL_RESULT, after))
+        found.add_by_id(client_calls(before), client_results(after), in_time=opening)
+    return found
+
+
+def _by_tool_messages(request: Request) -> Unpaired:
+    found = Unpaired()
+    calls: list[Part] = []
+    results: list[Part] = []
+    for message in request.messages:
+        if member(message.raw, "role") == "tool":
+            results += client_results(message.parts)
+            continue
+        found.add_by_id(calls, results)
+        # The older function_call has no id, and no result is required for it.
+        calls, results = [call for call in client_calls(message.parts) if "/tool_calls/" in call.pointer], []
+    found.add_by_id(calls, results)
+    return found
+
+
+def _anywhere(request: Request) -> Unpaired:
+    found = Unpaired()
+    parts = [part for part in message_parts(request) if part.call_id is not None]
+    found.add_by_id(client_calls(parts), client_results(parts))
+    return found
+
+
+def _by_count(request: Request) -> Unpaired:
+    found = Unpaired()
+    for before, after in pairwise([[], *(message.parts for message in request.messages), []]):
+        calls, results = client_calls(before), client_results(after)
+        if len(calls) == len(results):
+            continue
+        _strike_pairs(calls, results, lambda part: part.call_id)
+        _strike_pairs(calls, results, lambda part: part.name)
+        found.calls += calls[len(results) :]
+        found.results += results[len(calls) :]
+    return found
+
+
+def _strike_pairs(calls: list[Part], results: list[Part], key: Callable[[Part], str | None]) -> None:
+    for result in list(results):
+        call = next((call for call in calls if key(call) and key(call) == key(result)), None)
+        if call is not None:
+            calls.remove(call)
+            results.remove(result)

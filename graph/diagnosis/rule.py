@@ -1,0 +1,77 @@
+"""What a rule is, and what it finds."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from enum import IntEnum
+
+from turngraph.diagnosis.complaint import Complaint
+from turngraph.model.conversation import Request
+from turngraph.model.secrets import mask
+
+
+@dataclass(frozen=True)
+class Fault:
+    """One thing wrong with a request."""
+
+    code: str
+    pointer: str | None
+    explanation: str
+    fix: str
+
+
+class Evidence(IntEnum):
+    # Nothing shows in the request: the provider has to single the element out.
+    POSSIBLE = 0
+    # A visible defect that only some servers refuse. It counts once the provider speaks of it.
+    LIKELY = 1
+    # The request alone shows that it will be refused.
+    SHOWN = 2
+
+
+def shown_if(refused: bool) -> Evidence:
+    return Evidence.SHOWN if refused else Evidence.LIKELY
+
+
+@dataclass(frozen=True, slots=True)
+class Suspect:
+    """An element that breaks a rule, or may."""
+
+    pointer: str | None
+    explanation: str
+    evidence: Evidence = Evidence.SHOWN
+    # What a provider may quote to single the element out: ids, a tool's name.
+    names: tuple[str | None, ...] = ()
+    # A pattern for the provider's words, where a rule can be broken in several ways.
+    about: str | None = None
+    # Where the rule's usual fix does not suit.
+    fix: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Rule:
+    code: str
+    summary: str
+    # The rule as each dialect has it, and what its pointer names. The page of codes is made from these.
+    dialects: Mapping[str, str]
+    points_at: str
+    fix: str
+    # A pattern for provider messages that name this fault and no other.
+    wording: str
+    # A looser pattern, for wordings never seen. It counts only for a defect that the request shows.
+    topic: str | None = None
+    find: Callable[[Request], Iterable[Suspect]] = lambda request: ()
+    # Suspects that only the provider's message can raise.
+    heard: Callable[[Request, Complaint], Iterable[Suspect]] = lambda request, complaint: ()
+    # Only the provider can check this rule, so its word stands even where no element can be named.
+    taken_on_trust: bool = False
+
+    def fault(self, suspect: Suspect | None = None) -> Fault:
+        if suspect is None:
+            return Fault(self.code, None, self.summary, self.fix)
+        pointer = suspect.pointer and mask(suspect.pointer)
+        return Fault(self.code, pointer, suspect.explanation, suspect.fix or self.fix)
+
+
+def all_of(*patterns: str) -> str:
+    """A pattern for text that holds every one of these, in any order."""
+    return r"\A" + "".join(f"(?=.*(?:{pattern}))" for pattern in patterns)

@@ -1,0 +1,76 @@
+"""Anthropic's limits on `cache_control`."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from turngraph.diagnosis.elements import Element, every_part, member, type_of
+from turngraph.diagnosis.rule import Evidence, Rule, Suspect, shown_if
+from turngraph.diagnosis.servers import ANTHROPIC
+from turngraph.model.conversation import Request
+
+_MOST_MARKERS = 4
+_TOO_MANY = r"maximum|at most|too many|more than|limit"
+
+
+class Marker(NamedTuple):
+    pointer: str
+    lasts_an_hour: bool
+
+
+def markers(request: Request) -> list[Marker]:
+    """The markers on blocks, in the order of the cached prefix: tools, system, messages."""
+    elements: list[Element] = [*request.tools, *every_part(request)]
+    found = {element.pointer: member(element.raw, "cache_control") for element in elements}
+    return [_marker(pointer, control) for pointer, control in found.items() if control is not None]
+
+
+def automatic_marker(request: Request) -> Marker | None:
+    control = request.raw.get("cache_control")
+    return None if control is None else _marker("/cache_control", control)
+
+
+def _marker(pointer: str, control: Any) -> Marker:
+    return Marker(pointer, member(control, "ttl") == "1h")
+
+
+def _bad_markers(request: Request) -> Iterator[Suspect]:
+    on_blocks, automatic = markers(request), automatic_marker(request)
+    every = [*on_blocks, automatic] if automatic else on_blocks
+
+    def evidence(marker: Marker) -> Evidence:
+        # The automatic marker costs nothing where it falls on a block that is marked already.
+        return shown_if(request.dialect == ANTHROPIC and marker is not automatic)
+
+    for fifth in every[_MOST_MARKERS : _MOST_MARKERS + 1]:
+        explanation = f"This is the fifth of {len(every)} cache markers; at most {_MOST_MARKERS} are allowed."
+        yield Suspect(fifth.pointer, explanation, evidence(fifth), about=_TOO_MANY)
+    short = None
+    for marker in every:
+        if not marker.lasts_an_hour:
+            short = short or marker
+        elif short:
+            explanation = f"This 1h cache marker comes after the 5m marker at {short.pointer}."
+            fix = "Use one TTL, or put every 1h marker first in the order tools, system, messages."
+            yield Suspect(marker.pointer, explanation, evidence(marker), about="ttl|1h", fix=fix)
+    for part in every_part(request):
+        if type_of(part) in ("thinking", "redacted_thinking") and member(part.raw, "cache_control"):
+            explanation = "A thinking block cannot carry a cache marker."
+            fix = "Move the marker to a block that is not thinking."
+            yield Suspect(
+                part.pointer, explanation, shown_if(request.dialect == ANTHROPIC), about="thinking", fix=fix
+            )
+
+
+BAD_CACHE_CONTROL = Rule(
+    code="bad-cache-control",
+    summary="The request's cache markers are too many, or in the wrong order.",
+    dialects={
+        ANTHROPIC: "At most 4 markers, none on thinking, and no 1h marker after a 5m one, in the order tools, "
+        "system, messages."
+    },
+    points_at="the block with the fifth marker, or with the 1h marker",
+    fix="Remove the markers from older messages when you add one to the newest.",
+    wording=r"maximum of \d+ blocks with cache_control|cache_control block must not come after",
+    topic=r"cache.control|breakpoint|cache marker|\bttl\b",
+    find=_bad_markers,
+)

@@ -1,0 +1,40 @@
+"""Every rule. Where a message alone fits two, the earlier one names it."""
+
+from turngraph.diagnosis.rules import (
+    cache_markers,
+    content,
+    media,
+    order,
+    overflow,
+    parameters,
+    reasoning,
+    references,
+    signatures,
+    tool_calls,
+    tool_pairs,
+    tool_schemas,
+)
+
+RULES = (
+    content.EMPTY_CONTENT,
+    tool_pairs.CALL_WITHOUT_RESULT,
+    tool_pairs.RESULT_WITHOUT_CALL,
+    tool_calls.DUPLICATE_TOOL_ID,
+    tool_calls.BAD_TOOL_ID,
+    tool_calls.BAD_TOOL_NAME,
+    tool_schemas.BAD_TOOL_SCHEMA,
+    tool_calls.BAD_TOOL_ARGUMENTS,
+    reasoning.REASONING_MISSING,
+    signatures.REASONING_MODIFIED,
+    signatures.REASONING_BAD_SIGNATURE,
+    reasoning.REASONING_ORPHANED,
+    cache_markers.BAD_CACHE_CONTROL,
+    order.BAD_PREFILL,
+    content.LONE_SURROGATE,
+    media.BAD_IMAGE,
+    overflow.CONTEXT_OVERFLOW,
+    parameters.UNSUPPORTED_PARAMETER,
+    parameters.CONFLICTING_PARAMETERS,
+    order.ROLE_ORDER,
+    references.UNKNOWN_REFERENCE,
+)

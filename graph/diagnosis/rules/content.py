@@ -1,0 +1,120 @@
+"""Content that is empty, or is not Unicode."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from turngraph.diagnosis.elements import Elements, every_part, member, type_of
+from turngraph.diagnosis.rule import Evidence, Rule, Suspect, shown_if
+from turngraph.diagnosis.servers import ANTHROPIC, CHAT, GEMINI, Server, server_of
+from turngraph.model.conversation import Request, Utterance
+from turngraph.model.jsondata import child_pointer
+from turngraph.model.kinds import PartKind
+
+_SURROGATE = re.compile("[\ud800-\udfff]")
+_EMPTY_TEXT = r"(?<!non-whitespace )\btext\b(?!.*whitespace)|input cannot be empty|oneof"
+_EMPTY_MESSAGE = r"non-empty content|(content|message)\b[^.]* (not be|cannot be|is) empty|must have"
+
+
+def _empty_content(request: Request) -> Iterator[Suspect]:
+    yield from _empty_blocks(request)
+    for message in request.messages:
+        if request.dialect == GEMINI:
+            if not member(message.raw, "parts"):
+                yield Suspect(message.pointer, "This turn has no parts.", about=r"parts\b(?!\[)")
+        elif request.dialect == CHAT and member(message.raw, "tool_calls") == []:
+            evidence = shown_if(server_of(request) is not Server.OPEN_WEIGHTS)
+            explanation = "`tool_calls` is an empty array."
+            yield Suspect(message.pointer, explanation, evidence, about="tool.calls", fix="Omit the key.")
+        else:
+            yield from _empty_message(request, message)
+
+
+def _empty_blocks(request: Request) -> Iterator[Suspect]:
+    evidence = shown_if(request.dialect == ANTHROPIC)
+    for part in every_part(request):
+        is_block = type_of(part) == "text" or (request.dialect == GEMINI and member(part.raw, "text") == "")
+        if part.raw == {} or (is_block and not part.text):
+            shown = evidence if is_block else Evidence.LIKELY
+            yield Suspect(part.pointer, "This text block is empty.", shown, about=_EMPTY_TEXT)
+        elif is_block and part.text.isspace():
+            yield Suspect(
+                part.pointer, "This text block holds only whitespace.", evidence, about="whitespace"
+            )
+        elif part.kind is PartKind.TOOL_RESULT and part.failed and not member(part.raw, "content"):
+            explanation = "This tool result is marked as an error and has no content."
+            fix = "Say in the result what went wrong."
+            yield Suspect(part.pointer, explanation, Evidence.LIKELY, about="is_error", fix=fix)
+
+
+def _empty_message(request: Request, message: Utterance) -> Iterator[Suspect]:
+    if message.role == "system" or member(message.raw, "role") in (None, "tool", "function"):
+        return
+    if member(message.raw, "tool_calls") or member(message.raw, "function_call"):
+        return
+    final_prefill = message is request.messages[-1] and message.role == "assistant"
+    evidence = shown_if(request.dialect == ANTHROPIC and not final_prefill)
+    content = member(message.raw, "content")
+    if content in ("", [], None):
+        yield Suspect(message.pointer, "This message has no content.", evidence, about=_EMPTY_MESSAGE)
+    elif isinstance(content, str) and content.isspace():
+        yield Suspect(message.pointer, "This message holds only whitespace.", evidence, about="whitespace")
+
+
+def _lone_surrogates(request: Request) -> Iterator[Suspect]:
+    found = list(_surrogates_in(request.raw))
+    elements = Elements(request) if found else None
+    for pointer, half in found:
+        assert elements is not None
+        explanation = (
+            f"A string holds \\u{ord(half):04x}, half of a surrogate pair: text was cut mid-character."
+        )
+        about = r"\A(?!.*no high)" if half < "\udc00" else r"\A(?!.*no low)"
+        yield Suspect(elements.holding(pointer), explanation, about=about)
+
+
+def _surrogates_in(document: Any) -> Iterator[tuple[str, str]]:
+    """The parser has joined every proper pair, so each surrogate that is left stands alone."""
+    pending: list[tuple[tuple[str | int, ...], Any]] = [((), document)]
+    while pending:
+        steps, node = pending.pop()
+        for key, value in node.items() if isinstance(node, dict) else enumerate(node):
+            if isinstance(value, dict | list):
+                pending.append(((*steps, key), value))
+            for text in (key, value):
+                if isinstance(text, str) and not text.isascii() and (match := _SURROGATE.search(text)):
+                    yield child_pointer("", *steps, key), match[0]
+
+
+EMPTY_CONTENT = Rule(
+    code="empty-content",
+    summary="A message or block is empty.",
+    dialects={
+        ANTHROPIC: "No text block is empty or only whitespace. Only a final assistant message may be empty.",
+        CHAT: "`tool_calls` is not an empty array.",
+        GEMINI: "`parts` is not empty.",
+    },
+    points_at="the block, else the message",
+    fix="Drop empty blocks and messages before sending the history.",
+    wording=(
+        r"text content blocks must|must have non-empty content|cannot be set for empty text"
+        r"|tool_calls\W+(empty array|\[\] is too short)|empty tool_calls|\[\] is too short.*tool_calls"
+        r"|parts must not be empty|at least one parts? field|content cannot be empty|empty text parameter"
+        r"|model input cannot be empty|oneof field data must have|(text|content) field .* is (blank|empty)"
+        r"|with role \w+ must not be empty"
+    ),
+    topic=r"\A(?!.*\b(name|id|signature|tools)\b).*(\bempty|\bblank|whitespace|at least (1|one) (char|item|part))",
+    find=_empty_content,
+)
+
+LONE_SURROGATE = Rule(
+    code="lone-surrogate",
+    summary="A string holds half of a surrogate pair, so the body is not valid Unicode.",
+    dialects={ANTHROPIC: "No `\\uD800` to `\\uDFFF` escape is unpaired. Checked in every dialect."},
+    points_at="the element that holds the string",
+    fix="Cut text by code point, not by UTF-16 unit, and replace lone surrogates with U+FFFD.",
+    wording=r"surrogate",
+    topic=r"(not valid|invalid|parse( the)?) (json|request body)(?! schema| payload received. unknown)"
+    r"|utf-?(8|16)|unicode|hex escape",
+    find=_lone_surrogates,
+)

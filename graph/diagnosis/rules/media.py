@@ -1,0 +1,75 @@
+"""Images that are not what they claim to be, or are too large."""
+
+import base64
+from collections.abc import Iterator
+from typing import Any
+
+from turngraph.diagnosis.elements import every_part, member
+from turngraph.diagnosis.excerpts import quoted
+from turngraph.diagnosis.images import sniff
+from turngraph.diagnosis.rule import Evidence, Rule, Suspect, shown_if
+from turngraph.diagnosis.servers import ANTHROPIC
+from turngraph.model.conversation import Request
+from turngraph.model.kinds import PartKind
+
+_LONGEST_SIDE = 8000
+_MANY_IMAGES = 20
+_LONGEST_SIDE_AMONG_MANY = 2000
+_MOST_BYTES = 5 * 1024 * 1024
+_DOWNSCALE = "Downscale the image before sending it."
+
+
+def _bad_images(request: Request) -> Iterator[Suspect]:
+    images = [part for part in every_part(request) if part.kind is PartKind.IMAGE]
+    for image in images:
+        source = member(image.raw, "source")
+        if member(source, "type") == "base64":
+            yield from _defects(image.pointer, source, among_many=len(images) > _MANY_IMAGES)
+        yield Suspect(image.pointer, "The provider could not use this image.", Evidence.POSSIBLE)
+
+
+def _defects(pointer: str, source: dict[str, Any], among_many: bool) -> Iterator[Suspect]:
+    encoded, declared = source.get("data"), source.get("media_type")
+    try:
+        data = base64.b64decode("".join(encoded.split()) + "==" if isinstance(encoded, str) else "")
+    except ValueError:
+        data = b""
+    picture = sniff(data)
+    if picture is None:
+        explanation = "The data is not a JPEG, PNG, GIF or WebP image in plain base64."
+        yield Suspect(pointer, explanation, fix="Convert the image, and send it without a data: prefix.")
+        return
+    if picture.media_type != declared:
+        explanation = (
+            f"The image is declared as {quoted(declared)}, but its bytes are `{picture.media_type}`."
+        )
+        fix = "Take the media type from the image's first bytes, not from its file name."
+        yield Suspect(pointer, explanation, about="media.type|appears to be", fix=fix)
+    limit = _LONGEST_SIDE_AMONG_MANY if among_many else _LONGEST_SIDE
+    if max(picture.width, picture.height) > limit:
+        crowd = f" in a request with over {_MANY_IMAGES} images" if among_many else ""
+        explanation = f"The image is {picture.width} by {picture.height} px; a side may be {limit}{crowd}."
+        yield Suspect(pointer, explanation, about="dimension|pixels", fix=_DOWNSCALE)
+    if len(encoded or "") > _MOST_BYTES:
+        # Reports differ on whether the limit is on the image or on its base64.
+        explanation = f"The image takes {len(encoded or ''):,} bytes as base64, over the limit of 5 MB."
+        yield Suspect(
+            pointer, explanation, shown_if(len(data) > _MOST_BYTES), about=r"\bMB\b|bytes", fix=_DOWNSCALE
+        )
+
+
+BAD_IMAGE = Rule(
+    code="bad-image",
+    summary="An image has the wrong media type, cannot be read, or is too large.",
+    dialects={
+        ANTHROPIC: "The bytes match `media_type` (JPEG, PNG, GIF or WebP). At most 5 MB and 8000 px a side; "
+        "2000 px in a request with over 20 images."
+    },
+    points_at="the image block",
+    fix="Take the media type from the image's bytes, and downscale it.",
+    wording=r"image\.source(?!\S* extra inputs)|image (does not match|exceeds|dimensions|was specified|appears to be)"
+    r"|(could not|unable to) process (input )?image|invalid (base64 )?image|unsupported image"
+    r"|image (data )?.{0,30}(is not|does not represent a) valid|image_parse_error",
+    topic=r"\bimages?\b|media.type",
+    find=_bad_images,
+)

@@ -1,0 +1,115 @@
+"""Who may speak after whom, and who must speak last."""
+
+import re
+from collections.abc import Iterator
+from itertools import pairwise
+
+from turngraph.diagnosis.complaint import Complaint
+from turngraph.diagnosis.elements import client_calls, member, runs
+from turngraph.diagnosis.excerpts import quoted
+from turngraph.diagnosis.rule import Evidence, Rule, Suspect, all_of, shown_if
+from turngraph.diagnosis.servers import (
+    ANTHROPIC,
+    CHAT,
+    GEMINI,
+    claude_version,
+    gemini_version,
+    is_mistral_model,
+    model_name,
+    on_vertex,
+)
+from turngraph.model.conversation import Part, Request
+from turngraph.model.kinds import PartKind
+
+_ROLE_AFTER_ROLE = re.compile(r"unexpected role (\w+) after role (\w+)", re.IGNORECASE)
+
+
+def _bad_prefill(request: Request) -> Iterator[Suspect]:
+    turns = runs(request)
+    if not turns or not turns[-1].by_model:
+        return
+    final, parts = turns[-1].messages[-1], turns[-1].parts
+    is_last = final is request.messages[-1]
+    # A paused turn is sent back for the provider to go on with, and is no prefill.
+    is_paused = any(part.server_side or part.kind is PartKind.OTHER for part in parts)
+    refused = is_last and not is_paused and _refuses_prefill(request, parts)
+    explanation = f"The request ends on the model's own turn, which {quoted(request.model)} does not accept."
+    fix = "End the request on a user turn."
+    yield Suspect(final.pointer, explanation, shown_if(refused), about=r"\A(?!.*whitespace)", fix=fix)
+    if parts and parts[-1].kind is PartKind.TEXT and parts[-1].text[-1:].isspace():
+        evidence = shown_if(request.dialect == ANTHROPIC and is_last and not is_paused)
+        explanation = "The final assistant text ends in whitespace."
+        yield Suspect(
+            final.pointer, explanation, evidence, about="whitespace", fix="Trim the end of the text."
+        )
+
+
+def _refuses_prefill(request: Request, parts: list[Part]) -> bool:
+    # A final call lacks its result, and the rule for that says so better.
+    if client_calls(parts):
+        return False
+    if request.dialect == GEMINI:
+        return on_vertex(request) and gemini_version(request) >= (3, 7) and "flash" in model_name(request)
+    return request.dialect == ANTHROPIC and claude_version(request) >= (4, 6)
+
+
+def _out_of_order(request: Request) -> Iterator[Suspect]:
+    for before, message in pairwise([None, *request.messages]):
+        assert message is not None
+        if (
+            request.dialect == GEMINI
+            and client_calls(message.parts)
+            and (not before or before.role == "assistant")
+        ):
+            place = "follows another model turn" if before else "opens the conversation"
+            explanation = f"This function call turn {place}; it must follow a user or function response turn."
+            fix = "Merge it into the model turn before it." if before else "Trim history at a user turn."
+            yield Suspect(message.pointer, explanation, about="function call turn", fix=fix)
+        elif request.dialect == CHAT and before and (before.role, message.role) == ("tool", "user"):
+            explanation = "A user message comes straight after a tool message, which Mistral does not accept."
+            fix = "Insert a short assistant message between them."
+            evidence = shown_if(is_mistral_model(request))
+            yield Suspect(message.pointer, explanation, evidence, about="user.*after.*tool", fix=fix)
+        elif before and before.role == message.role and message.role in ("user", "assistant"):
+            explanation = f"Two {message.role} messages in a row, where roles must alternate."
+            yield Suspect(message.pointer, explanation, Evidence.LIKELY, about="alternat", fix="Merge them.")
+
+
+def _roles_named(request: Request, complaint: Complaint) -> Iterator[Suspect]:
+    if match := _ROLE_AFTER_ROLE.search(complaint.words):
+        for before, message in pairwise(request.messages):
+            if (member(message.raw, "role"), member(before.raw, "role")) == match.groups():
+                explanation = f"Role {quoted(match[1])} may not come straight after role {quoted(match[2])}."
+                yield Suspect(message.pointer, explanation, Evidence.LIKELY)
+
+
+BAD_PREFILL = Rule(
+    code="bad-prefill",
+    summary="The request ends on an assistant turn that the model cannot continue.",
+    dialects={
+        ANTHROPIC: "Final assistant text does not end in whitespace. Models from 4.6 take no prefill at all.",
+        GEMINI: "On Vertex, Flash from 3.7 takes no final model turn.",
+    },
+    points_at="the final message",
+    fix="End on a user turn, or trim the final assistant text.",
+    wording=r"not support (assistant )?(message )?prefill|must end with a user|cannot end with trailing whitespace"
+    r"|ending with a model turn|requests end with a user role|expected last role user",
+    topic=r"prefill|trailing whitespace|(last|final) (assistant |model )?(message|turn|role)|end(s|ing)? (with|on|in) an? ",
+    find=_bad_prefill,
+)
+
+ROLE_ORDER = Rule(
+    code="role-order",
+    summary="A message comes after one that it may not follow.",
+    dialects={
+        CHAT: "On Mistral, no `user` message comes straight after a `tool` message.",
+        GEMINI: "A function call turn follows a user or function response turn.",
+    },
+    points_at="the misplaced message",
+    fix="Insert a bridging turn before it.",
+    wording=r"unexpected role (?!tool )\w+ after role|function call turn comes immediately after"
+    r"|roles must alternate|requests alternate between",
+    topic=all_of(r"\b(role|turn|message)s?\b", r"\border\b|\bafter\b|follow|sequence"),
+    find=_out_of_order,
+    heard=_roles_named,
+)

@@ -1,0 +1,109 @@
+"""Fields that a provider does not know, or does not take together."""
+
+import re
+from collections.abc import Iterator
+
+from turngraph.diagnosis.complaint import Complaint
+from turngraph.diagnosis.elements import parameter
+from turngraph.diagnosis.excerpts import quoted
+from turngraph.diagnosis.rule import Evidence, Rule, Suspect, all_of, shown_if
+from turngraph.diagnosis.servers import ANTHROPIC, CHAT, RESPONSES, claude_version, gpt_version, model_name
+from turngraph.model.conversation import Request
+from turngraph.model.jsondata import at_pointer
+
+_UNKNOWN_FIELD = (
+    r"extra (inputs|fields) (are )?not permitted|extra_forbidden|(unsupported|unknown)[ _](parameter|field)"
+    r"|unrecognized request arguments?|additional properties are not allowed|property \S+ is unsupported"
+    r"|unknown name \S+(?!\S| at \S*function_?declarations\[\d+\]\.parameters)"
+)
+_FIELD_NAME = re.compile(
+    r"(?:unknown name|property|unknown field|supplied:|not allowed \() ?([\w$-]+)", re.IGNORECASE
+)
+# A complaint that quotes one of these is about the conversation, not about a setting.
+_NOT_SETTINGS = frozenset({"model", "messages", "input", "contents", "system"})
+
+
+def _max_tokens_on_reasoning_model(request: Request) -> Iterator[Suspect]:
+    if request.dialect != CHAT or request.raw.get("max_tokens") is None:
+        return
+    name = model_name(request)
+    reasons = gpt_version(request) >= (5, 0) or re.match(r"o\d(-|$)", name) is not None
+    # A gateway, which shows as a prefix on the name, renames the parameter itself.
+    refused = reasons and "/" not in name and not name.startswith("gpt-5-chat")
+    explanation = f"{quoted(request.model)} does not take `max_tokens`."
+    fix = "Send `max_completion_tokens` in its place."
+    about = all_of("max_tokens", "max_completion_tokens|support")
+    yield Suspect("/max_tokens", explanation, shown_if(refused), ("max_tokens",), about, fix)
+
+
+def _fields_named(request: Request, complaint: Complaint) -> Iterator[Suspect]:
+    """Beta fields come and go, so a field is unknown only when the provider says so."""
+    match = _FIELD_NAME.search(complaint.words)
+    is_unknown = complaint.says(_UNKNOWN_FIELD)
+    places = [
+        place
+        for place in complaint.exact_places
+        if is_unknown or (place.pointer.count("/") == 1 and place.pointer[1:] not in _NOT_SETTINGS)
+    ]
+    for place in places:
+        name = match[1] if match else place.field
+        # Of two readings of one location, the element that has the field is the one meant.
+        element = at_pointer(request.raw, place.pointer)
+        has_it = len(places) == 1 or (isinstance(element, dict) and name in element)
+        yield Suspect(place.pointer, _not_taken(name), Evidence.LIKELY if has_it else Evidence.POSSIBLE)
+    if places:
+        return
+    for name in request.raw:
+        if name not in _NOT_SETTINGS and complaint.quotes(name):
+            yield Suspect(parameter(name), _not_taken(name), Evidence.LIKELY, (name,))
+
+
+def _not_taken(name: str) -> str:
+    return f"The provider does not accept {quoted(name)} here."
+
+
+def _conflicts(request: Request) -> Iterator[Suspect]:
+    pairs = (
+        ("temperature", "top_p", request.dialect == ANTHROPIC and claude_version(request) >= (4, 1)),
+        ("previous_response_id", "conversation", request.dialect == RESPONSES),
+        ("max_completion_tokens", "max_tokens", False),
+    )
+    for kept, dropped, refused in pairs:
+        if request.raw.get(kept) is not None and request.raw.get(dropped) is not None:
+            explanation = f"`{kept}` and `{dropped}` cannot be sent together."
+            about = all_of(dropped, rf"{kept}|\.\.\.")
+            yield Suspect(parameter(dropped), explanation, shown_if(refused), about=about)
+            yield Suspect(
+                parameter(kept), explanation, Evidence.POSSIBLE, about=all_of(about, "conversation")
+            )
+
+
+UNSUPPORTED_PARAMETER = Rule(
+    code="unsupported-parameter",
+    summary="The request has a field that the provider or model does not accept.",
+    dialects={
+        ANTHROPIC: "No unknown field, at any depth. Only the provider can tell.",
+        CHAT: "No `max_tokens` on the o-series, or from GPT-5.",
+    },
+    points_at="the parameter, or the element that has the field",
+    fix="Remove or rename the field.",
+    wording=_UNKNOWN_FIELD,
+    topic=r"\A(?!.*\b(both|together)\b).*(unsupported|not support|deprecated|no longer|max_completion_tokens)",
+    find=_max_tokens_on_reasoning_model,
+    heard=_fields_named,
+    taken_on_trust=True,
+)
+
+CONFLICTING_PARAMETERS = Rule(
+    code="conflicting-parameters",
+    summary="Two parameters were sent that exclude each other.",
+    dialects={
+        ANTHROPIC: "From Opus 4.1, not both `temperature` and `top_p`.",
+        RESPONSES: "Not both `previous_response_id` and `conversation`.",
+    },
+    points_at="the one to drop",
+    fix="Send only one of the two.",
+    wording=r"cannot both be (specified|set|used)|(?<!missing )mutually.exclusive.parameters(?!: \w+\[)",
+    topic=r"\bboth\b|together|exclusive|conjunction|only one|same time|conflict|cannot be (used|combined) with",
+    find=_conflicts,
+)

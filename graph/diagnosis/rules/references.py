@@ -1,0 +1,74 @@
+"""Names of things that the provider does not have: items, stored replies, models."""
+
+from collections.abc import Iterator
+
+from turngraph.diagnosis.elements import member, parameter, type_of
+from turngraph.diagnosis.excerpts import quoted
+from turngraph.diagnosis.rule import Evidence, Rule, Suspect, all_of, shown_if
+from turngraph.diagnosis.rules.reasoning import item_id
+from turngraph.diagnosis.servers import GEMINI, RESPONSES, Server, server_of
+from turngraph.model.conversation import Request
+
+_ABSENT = r"(not found|does not exist)"
+_NO_ITEM = rf"items? with id .{{0,200}}{_ABSENT}|items are not persisted"
+_NO_STORED_REPLY = rf"previous.response.{{0,200}}{_ABSENT}|previous_response_not_found"
+_NO_CONVERSATION = rf"conversation with id .{{0,200}}{_ABSENT}"
+_NO_MODEL = (
+    rf"\bmodels?[ /]\S*( is| was)? {_ABSENT}|model_not_found|^model: \S+( \S+)?$|(unknown|invalid) model\b"
+    r"|is not a valid model|model not exist|deploymentnotfound|deployment for this resource does not exist"
+    r"|model \S+ is no longer available"
+)
+
+
+def _unknown_references(request: Request) -> Iterator[Suspect]:
+    # With the model in the URL there is no element to blame.
+    pointer = "/model" if "model" in request.raw and request.dialect != GEMINI else None
+    if "/deployments/" in request.path:
+        pointer = None
+    explanation = f"The provider has no model {quoted(request.model)} for this account and endpoint."
+    yield Suspect(pointer, explanation, Evidence.LIKELY, (), _NO_MODEL, "Correct the model's name.")
+    if request.dialect == RESPONSES:
+        yield from _unknown_state(request)
+        yield from _unknown_items(request)
+
+
+def _unknown_state(request: Request) -> Iterator[Suspect]:
+    for name, about in (("previous_response_id", _NO_STORED_REPLY), ("conversation", _NO_CONVERSATION)):
+        if request.raw.get(name):
+            explanation = (
+                f"The provider does not hold what `{name}` names: it was not stored, or has expired."
+            )
+            fix = "Send the whole history as `input`, or store the replies that you continue from."
+            yield Suspect(parameter(name), explanation, Evidence.LIKELY, about=about, fix=fix)
+
+
+def _unknown_items(request: Request) -> Iterator[Suspect]:
+    stateless = request.raw.get("store") is False
+    for item in request.messages:
+        if not (name := item_id(item)):
+            continue
+        if stateless and type_of(item) == "reasoning" and not member(item.raw, "encrypted_content"):
+            explanation = f"With `store: false`, reasoning item {quoted(name)} needs its `encrypted_content`."
+            fix = 'Ask for it with `include: ["reasoning.encrypted_content"]` and send it back, or drop the item.'
+            evidence = shown_if(server_of(request) is Server.OPENAI)
+            yield Suspect(item.pointer, explanation, evidence, (name,), _NO_ITEM, fix)
+        else:
+            explanation = f"The provider holds no item {quoted(name)}."
+            fix = "Send the item whole and without its id, or drop it."
+            yield Suspect(item.pointer, explanation, Evidence.POSSIBLE, (name,), _NO_ITEM, fix)
+
+
+UNKNOWN_REFERENCE = Rule(
+    code="unknown-reference",
+    summary="The request names an item, stored reply or model that the provider does not have.",
+    dialects={
+        RESPONSES: "With `store: false`, a reasoning item with an id has its `encrypted_content`.",
+        GEMINI: "The model exists. Only the provider can tell, in any dialect.",
+    },
+    points_at="the item or parameter; nothing for a model named in the URL",
+    fix="Correct the name, or send the thing itself in place of its id.",
+    wording=f"{_NO_ITEM}|{_NO_STORED_REPLY}|{_NO_CONVERSATION}|{_NO_MODEL}",
+    topic=all_of(r"\bitems?\b|\brs_", rf"{_ABSENT}|unknown|not (be found|stored|persisted)"),
+    find=_unknown_references,
+    taken_on_trust=True,
+)

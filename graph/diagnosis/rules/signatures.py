@@ -1,0 +1,94 @@
+"""Reasoning that no longer matches what the provider signed."""
+
+from collections.abc import Iterator
+
+from turngraph.diagnosis.complaint import Complaint
+from turngraph.diagnosis.elements import member, message_parts, runs, type_of
+from turngraph.diagnosis.rule import Evidence, Rule, Suspect, all_of, shown_if
+from turngraph.diagnosis.rules.reasoning import item_id
+from turngraph.diagnosis.servers import ANTHROPIC, RESPONSES, Server, server_of
+from turngraph.model.conversation import Request
+from turngraph.model.kinds import PartKind
+
+_NOT_AS_SENT = "The thinking in this assistant message is not as the provider sent it."
+_BOUND_TO_PREFIX = r"bound to a different|prefix_mismatch"
+
+
+def _modified(request: Request, complaint: Complaint) -> Iterator[Suspect]:
+    latest = [run for run in runs(request) if run.by_model][-1:]
+    thinking = [part for run in latest for part in run.parts if part.kind is PartKind.REASONING]
+    named = complaint.parts_named()
+    # Where a block was dropped, the provider names whatever now stands in its place.
+    blocks = (
+        [part for part in thinking if part in named]
+        or [part for part in named if part.kind is PartKind.REASONING]
+        or [part for part in named if any(part in run.parts for run in latest)]
+        or thinking
+    )
+    return (Suspect(part.pointer, _NOT_AS_SENT, Evidence.POSSIBLE) for part in blocks)
+
+
+def _unsigned(request: Request) -> Iterator[Suspect]:
+    if request.dialect != ANTHROPIC:
+        return
+    evidence = shown_if(server_of(request) is Server.ANTHROPIC)
+    for part in message_parts(request):
+        proof = {"thinking": "signature", "redacted_thinking": "data"}.get(type_of(part) or "")
+        if proof and not member(part.raw, proof):
+            explanation = (
+                f"This thinking block has no `{proof}`: it was cut off, or came from another provider."
+            )
+            yield Suspect(part.pointer, explanation, evidence)
+
+
+def _unverified(request: Request, complaint: Complaint) -> Iterator[Suspect]:
+    if request.dialect == RESPONSES:
+        for item in request.messages:
+            if isinstance(content := member(item.raw, "encrypted_content"), str):
+                explanation = (
+                    "The provider could not verify this item's `encrypted_content`. It was altered, or made "
+                    "for another account or provider; if neither, the provider may be at fault."
+                )
+                yield Suspect(item.pointer, explanation, Evidence.POSSIBLE, (item_id(item), content))
+        return
+    explanation = "The signature does not verify: it or its text was altered, or another provider made it."
+    fix = None
+    if complaint.says(_BOUND_TO_PREFIX):
+        explanation = "This thinking block is signed for a conversation that has since been edited before it."
+        fix = "Only append to a conversation. After an edit, drop the thinking blocks that follow it."
+    for part in message_parts(request):
+        if part.signature:
+            yield Suspect(part.pointer, explanation, Evidence.POSSIBLE, (part.signature,), fix=fix)
+
+
+REASONING_MODIFIED = Rule(
+    code="reasoning-modified",
+    summary=_NOT_AS_SENT,
+    dialects={
+        ANTHROPIC: "Thinking in the latest assistant message is unchanged and in order. Only the provider can tell."
+    },
+    points_at="the block",
+    fix="Send the reply's blocks back as they came: do not filter, merge, edit or reorder them.",
+    wording=r"thinking.{0,80}(cannot|must not|may not) be (modified|changed|altered)|must remain as they were",
+    heard=_modified,
+    taken_on_trust=True,
+)
+
+REASONING_BAD_SIGNATURE = Rule(
+    code="reasoning-bad-signature",
+    summary="The provider could not verify the signature on replayed reasoning.",
+    dialects={
+        ANTHROPIC: "Each signature is present, whole and the provider's own. On the newest models, nothing "
+        "before it was edited. Only an empty one shows in the request.",
+        RESPONSES: "`encrypted_content` verifies. Only the provider can tell.",
+    },
+    points_at="the block or item",
+    fix="Drop reasoning that is unsigned or came from another provider, and send the rest unchanged.",
+    wording=r"invalid (signature|data) in (redacted_)?thinking|thinking\.signature(?!\S* extra)|invalid_encrypted_content"
+    r"|encrypted.content.{0,120}(could not be|not valid|invalid|failed)|(corrupted|invalid) thought.signature"
+    rf"|(thought|thinking).signature.{{0,20}}(is not valid|is invalid|verification failed)|{_BOUND_TO_PREFIX}",
+    topic=all_of("signature", "thinking|reasoning|block"),
+    find=_unsigned,
+    heard=_unverified,
+    taken_on_trust=True,
+)

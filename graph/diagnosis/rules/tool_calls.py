@@ -1,0 +1,191 @@
+"""The ids, names and arguments of tool calls."""
+
+import json
+import re
+from collections.abc import Iterator
+
+from turngraph.diagnosis.complaint import Complaint
+from turngraph.diagnosis.elements import client_calls, member, message_parts, type_of
+from turngraph.diagnosis.excerpts import quoted
+from turngraph.diagnosis.rule import Evidence, Rule, Suspect, all_of, shown_if
+from turngraph.diagnosis.servers import ANTHROPIC, CHAT, GEMINI, RESPONSES, Server, server_of
+from turngraph.model.conversation import Part, Request, ToolDefinition
+from turngraph.model.kinds import PartKind
+
+_FOREIGN_CHARACTER = re.compile(r"[^a-zA-Z0-9_-]")
+_LONGEST_ID = {CHAT: 40, RESPONSES: 64}
+# The types whose name the client chooses. Built-in tools and their calls have types of their own.
+_NAMED_TYPES = (None, "function", "custom", "tool_use", "function_call", "custom_tool_call")
+_BAD_STRING = (
+    r"\W+(string (should|too|does not)|empty string|does not match|\S+ does not match|.{0,200}expected an id)"
+)
+_TOO_LONG = r"long|length|at most|\{1,\d+\}"
+_JSON_ERROR = r"line \d+ column \d+|unterminated string|json"
+
+
+def _duplicate_ids(request: Request) -> Iterator[Suspect]:
+    first: dict[str, Part] = {}
+    for call in message_parts(request):
+        if (
+            call.kind is PartKind.TOOL_CALL
+            and call.call_id
+            and first.setdefault(call.call_id, call) is not call
+        ):
+            explanation = f"Call id {quoted(call.call_id)} was already used at {first[call.call_id].pointer}."
+            evidence = shown_if(request.dialect == ANTHROPIC and not call.server_side)
+            yield Suspect(call.pointer, explanation, evidence, (call.call_id,))
+
+
+def _bad_ids(request: Request) -> Iterator[Suspect]:
+    if request.dialect == GEMINI:
+        return
+    server, longest = server_of(request), _LONGEST_ID.get(request.dialect)
+    for call in client_calls(message_parts(request)):
+        call_id = call.call_id or ""
+        defects = []
+        if longest and len(call_id) > longest:
+            defect = f"has {len(call_id)} characters; the most allowed is {longest}"
+            defects.append((defect, server is Server.OPENAI, r"long|maximum|at most|exceed"))
+        if not call_id or _FOREIGN_CHARACTER.search(call_id):
+            refused = request.dialect == ANTHROPIC and server is Server.ANTHROPIC
+            defects.append(("must be made of letters, digits, _ and -", refused, r"pattern|empty|characters"))
+        if request.dialect == CHAT and not re.fullmatch(r"[a-zA-Z0-9]{9}", call_id):
+            defects.append(
+                ("must be exactly 9 letters or digits", server is Server.MISTRAL, r"length of 9\b")
+            )
+        for defect, refused, about in defects:
+            explanation = f"Call id {quoted(call_id)} {defect}."
+            yield Suspect(call.pointer, explanation, shown_if(refused), (call_id,), about)
+
+
+def _id_named(request: Request, complaint: Complaint) -> Iterator[Suspect]:
+    """The provider may object to the id in the result, but the call is where it came in."""
+    for part in complaint.parts_named():
+        if part.call_id is not None and complaint.says(rf"[._]id{_BAD_STRING}"):
+            calls = (call for call in client_calls(message_parts(request)) if call.call_id == part.call_id)
+            call = part if part.kind is PartKind.TOOL_CALL else next(calls, part)
+            seen = any(
+                suspect.pointer == call.pointer
+                for suspect in _bad_ids(request)
+                if complaint.says(suspect.about)
+            )
+            if not seen:
+                explanation = f"The provider does not accept an id of call {quoted(call.call_id)}."
+                yield Suspect(call.pointer, explanation, Evidence.LIKELY)
+
+
+def _bad_names(request: Request) -> Iterator[Suspect]:
+    server = server_of(request)
+    checked = server not in (Server.OPEN_WEIGHTS, Server.UNKNOWN, Server.GOOGLE) and request.dialect != GEMINI
+    longest = 64 if request.dialect == CHAT and server is not Server.ANTHROPIC else 128
+    named: list[ToolDefinition | Part] = [*request.tools, *client_calls(message_parts(request))]
+    for element in named:
+        if element.server_side or type_of(element) not in _NAMED_TYPES:
+            continue
+        name = element.name or ""
+        # Anthropic lets a call in the history keep a name that no definition could have.
+        refused = checked and (isinstance(element, ToolDefinition) or server is not Server.ANTHROPIC)
+        if not name:
+            yield Suspect(element.pointer, "This tool's name is empty.", shown_if(checked))
+        elif match := _FOREIGN_CHARACTER.search(name):
+            explanation = f"Tool name {quoted(name)} holds {quoted(match[0])}; use letters, digits, _ and -."
+            yield Suspect(element.pointer, explanation, shown_if(refused), (name,))
+        elif len(name) > 64:
+            explanation = f"Tool name {quoted(name)} is too long, at {len(name)} characters."
+            evidence = shown_if(refused and len(name) > longest)
+            yield Suspect(
+                element.pointer, explanation, evidence, (name,), _TOO_LONG, "Shorten the name to 64."
+            )
+        elif request.dialect == GEMINI and not re.match(r"[a-zA-Z_]", name):
+            explanation = f"Tool name {quoted(name)} must start with a letter or an underscore."
+            yield Suspect(element.pointer, explanation, Evidence.LIKELY, (name,))
+
+
+def _bad_arguments(request: Request) -> Iterator[Suspect]:
+    if request.dialect not in (CHAT, RESPONSES):
+        return
+    # OpenAI takes any text. vLLM parses it for the chat template, under whatever name it serves a model.
+    parsed_by_server = server_of(request) in (Server.OPEN_WEIGHTS, Server.UNKNOWN)
+    for call in client_calls(message_parts(request)):
+        arguments = member(member(call.raw, "function") or call.raw, "arguments")
+        if isinstance(arguments, str) and (error := _json_error(arguments)):
+            explanation = (
+                f"The arguments of {quoted(call.name)} are not JSON ({error}): {quoted(arguments, 40)}."
+            )
+            evidence = shown_if(parsed_by_server and arguments != "")
+            yield Suspect(call.pointer, explanation, evidence, (call.call_id, error), _JSON_ERROR)
+
+
+def _json_error(text: str) -> str | None:
+    """In the standard parser's words, which vLLM passes on."""
+    try:
+        json.loads(text)
+    except json.JSONDecodeError as error:
+        return str(error)
+    except (ValueError, RecursionError):
+        return None
+    return None
+
+
+DUPLICATE_TOOL_ID = Rule(
+    code="duplicate-tool-id",
+    summary="Two tool calls have the same id.",
+    dialects={ANTHROPIC: "`tool_use` ids are unique in the request."},
+    points_at="the later call",
+    fix="Give the later call and its result a new id.",
+    wording=r"tool_use ids must be unique|duplicate (tool.?(call|use).?ids?|value for tool_call_id)",
+    topic=all_of(r"duplicate|unique|more than once|already used", r"(\b|_)ids?\b"),
+    find=_duplicate_ids,
+)
+
+BAD_TOOL_ID = Rule(
+    code="bad-tool-id",
+    summary="A tool call's id has a form that this provider refuses.",
+    dialects={
+        ANTHROPIC: "Ids match `^[a-zA-Z0-9_-]+$`.",
+        CHAT: "OpenAI: at most 40 characters. Mistral: exactly 9 letters or digits.",
+        RESPONSES: "`call_id` has at most 64 characters.",
+    },
+    points_at="the call",
+    fix="Remap the ids of calls and their results when a conversation moves to another provider.",
+    wording=rf"(tool_use\.id|tool_use_id|tool_calls\S*\.id|call_id){_BAD_STRING}|tool call id was .* but must be"
+    r"|expected an id that begins with (fc|ctc)\b",
+    topic=all_of(r"(\b|_)ids?\b", r"invalid|long|length|pattern|characters|format|alphanumeric"),
+    find=_bad_ids,
+    heard=_id_named,
+)
+
+BAD_TOOL_NAME = Rule(
+    code="bad-tool-name",
+    summary="A tool's name has a form that this provider refuses.",
+    dialects={
+        ANTHROPIC: "Names match `^[a-zA-Z0-9_-]{1,128}$`.",
+        CHAT: "The same characters, at most 64, in definitions and in the history. Open servers take more.",
+        RESPONSES: "The same characters, in definitions and in the history.",
+    },
+    points_at="the definition, or the call",
+    fix="Map characters such as . and / to _, in definitions and in the history.",
+    wording=rf"(tools|tool_use|tool_calls|functions?|input)\S*\.name{_BAD_STRING}|invalid (function|tool) name"
+    r"|function name was .* but must be|does not match .* - (tools|functions)\.\S*name",
+    topic=all_of(
+        r"\bnames?\b",
+        r"tool|function",
+        r"invalid|long|length|pattern|characters|match|empty|must (be|start)(?! unique)",
+    ),
+    find=_bad_names,
+)
+
+BAD_TOOL_ARGUMENTS = Rule(
+    code="bad-tool-arguments",
+    summary="A tool call in the history has arguments that are not JSON.",
+    dialects={
+        CHAT: "On vLLM and its like, replayed `arguments` parse as JSON.",
+        RESPONSES: "The same.",
+    },
+    points_at="the call",
+    fix="Store {} as the arguments of a call that was cut off, and say so in its result.",
+    wording=r"(tool|function).{0,30}arguments.{0,60}(valid json|as json|json format|json string)"
+    r"|invalid (function|tool.call) arguments",
+    topic=r"\A(?!.*request body).*(line \d+ column \d+|unterminated string|arguments.*json|json.*arguments)",
+    find=_bad_arguments,
+)

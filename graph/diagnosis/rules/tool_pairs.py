@@ -1,0 +1,139 @@
+"""Every tool call needs its result, and every result its call."""
+
+import re
+from collections.abc import Iterator
+
+from turngraph.diagnosis.complaint import Complaint
+from turngraph.diagnosis.elements import client_calls, client_results, leading, message_parts
+from turngraph.diagnosis.excerpts import quoted
+from turngraph.diagnosis.pairing import continues_stored_state, is_item_reference, unpaired
+from turngraph.diagnosis.rule import Evidence, Rule, Suspect, all_of, shown_if
+from turngraph.diagnosis.servers import ANTHROPIC, CHAT, GEMINI, RESPONSES
+from turngraph.model.conversation import Part, Request
+
+_WHERE_RESULTS_GO = {
+    ANTHROPIC: "at the start of the next user turn",
+    CHAT: "in the tool messages right after it",
+    GEMINI: "in the next turn",
+}
+_WHERE_CALLS_ARE = {
+    ANTHROPIC: "in the assistant turn before it",
+    CHAT: "in the assistant message that it follows",
+    GEMINI: "in the turn before it",
+}
+_COUNTS_DIFFER = r"number of function response parts|same number of function calls and responses"
+_TOOL = r"tool|function"
+_RESULT = r"result|output|respon|answer|tool messages?|role\W+tool"
+_UNANSWERED_ID = re.compile(r"output found for [\w ]*call ['\"`]?([\w|:-]+)", re.IGNORECASE)
+
+
+def _label(part: Part) -> str:
+    return " ".join(quoted(name) for name in (part.name, part.call_id) if name) or "with no id"
+
+
+def _calls_without_result(request: Request) -> Iterator[Suspect]:
+    calls = unpaired(request).calls
+    if not calls:
+        return
+    results = {result.call_id: result for result in client_results(message_parts(request)) if result.call_id}
+    references = [index for index, message in enumerate(request.messages) if is_item_reference(message)]
+    for call in calls:
+        where = _WHERE_RESULTS_GO.get(request.dialect, "in the input")
+        explanation = f"Tool call {_label(call)} has no result {where}."
+        fix = None
+        if call.call_id and (misplaced := results.get(call.call_id)):
+            explanation += f" Its result is at {misplaced.pointer}."
+            fix = "Put the results directly after their calls, ahead of any text or other message."
+        # A later reference may stand for the output.
+        referred = request.dialect == RESPONSES and any(index > _index(call) for index in references)
+        yield Suspect(call.pointer, explanation, shown_if(not referred), (call.call_id,), fix=fix)
+
+
+def _index(part: Part) -> int:
+    step = leading(part.pointer, 2).rpartition("/")[2]
+    return int(step) if step.isdecimal() else 0
+
+
+def _stored_call_without_result(request: Request, complaint: Complaint) -> Iterator[Suspect]:
+    match = _UNANSWERED_ID.search(complaint.message)
+    call_id = match[1] if match else None
+    if call_id and any(call.call_id == call_id for call in client_calls(message_parts(request))):
+        return
+    call = f"Tool call {quoted(call_id)}" if call_id else "A tool call"
+    explanation = f"{call} is held by the server, and this request sends no output for it."
+    if continues_stored_state(request):
+        pointer = "/previous_response_id" if request.previous_reply_id else "/conversation"
+        yield Suspect(pointer, explanation, Evidence.LIKELY, (call_id,))
+    else:
+        references = filter(is_item_reference, request.messages) if request.dialect == RESPONSES else ()
+        yield from (Suspect(item.pointer, explanation, Evidence.POSSIBLE) for item in references)
+
+
+def _results_without_call(request: Request) -> Iterator[Suspect]:
+    results = unpaired(request).results
+    if not results:
+        return
+    held_by_server = request.dialect == RESPONSES and (
+        continues_stored_state(request) or any(map(is_item_reference, request.messages))
+    )
+    where = _WHERE_CALLS_ARE.get(request.dialect, "in the input or the stored conversation")
+    calling = {_index(call) for call in client_calls(message_parts(request))}
+    for result in results:
+        about = None
+        if request.dialect == GEMINI:
+            about = _COUNTS_DIFFER if _index(result) - 1 in calling else "immediately after"
+        evidence = Evidence.POSSIBLE if held_by_server else Evidence.SHOWN
+        explanation = f"Tool result {_label(result)} answers no call {where}."
+        yield Suspect(result.pointer, explanation, evidence, (result.call_id,), about)
+
+
+CALL_WITHOUT_RESULT = Rule(
+    code="tool-call-without-result",
+    summary="A tool call has no result.",
+    dialects={
+        ANTHROPIC: "Each `tool_use` has a result in the next user turn, ahead of any text.",
+        CHAT: "Each call has a `tool` message before another role speaks.",
+        RESPONSES: "Each `call_id` has an output.",
+        GEMINI: "The next turn has as many responses as there were calls.",
+    },
+    points_at="the call; `/previous_response_id` if the server holds it",
+    fix="Send a result for every call. When a call is aborted or skipped, send an error result.",
+    wording=(
+        r"tool_use ids were found without|tool_use block must have a corresponding|did not find \d+ tool_result"
+        r"|must be followed by tool messages|did not have response messages|insufficient tool messages"
+        rf"|no tool (\w+ )?output found|expected toolresult blocks|{_COUNTS_DIFFER}"
+    ),
+    topic=all_of(
+        _TOOL,
+        rf"(missing|without|no|lacks?|needs?|requires?|expected|followed by)\b.{{0,40}}({_RESULT})"
+        rf"|unanswered|not (been )?answered|({_RESULT})\w* (is |are )?(missing|required)",
+    ),
+    find=_calls_without_result,
+    heard=_stored_call_without_result,
+)
+
+RESULT_WITHOUT_CALL = Rule(
+    code="tool-result-without-call",
+    summary="A tool result answers no call.",
+    dialects={
+        ANTHROPIC: "Each `tool_use_id` is in the assistant turn before.",
+        CHAT: "Each `tool` message follows the `tool_calls` message that holds its id.",
+        RESPONSES: "Each output's call is in the input or in stored state.",
+        GEMINI: "A response turn directly follows a call turn, and has no more responses than it had calls.",
+    },
+    points_at="the result",
+    fix="Trim or compact history at turn boundaries, so that a call and its result stay or go together.",
+    wording=(
+        r"unexpected tool_use_id|tool_result block must have a corresponding|must be a response to a prece+ding"
+        r"|tool_result block\(s\) provided when|no tool (\w+ )?call found|tool_call_id .{0,80}not found"
+        r"|function response turn comes immediately after|unexpected role tool after|unexpected tool call id"
+        rf"|tool results? tool id.{{0,80}}not found|{_COUNTS_DIFFER}"
+    ),
+    topic=all_of(
+        _TOOL,
+        _RESULT,
+        r"prece+d|previous|prior|match|correspond|orphan|unknown|unexpected|not found"
+        r"|(without|no) (an? )?(tool|function)?.?call|must follow",
+    ),
+    find=_results_without_call,
+)

@@ -1,0 +1,123 @@
+"""The parts of JSON Schema that each provider refuses in a tool's definition."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from turngraph.diagnosis.elements import member
+from turngraph.diagnosis.excerpts import quoted
+from turngraph.diagnosis.rule import Evidence, Rule, Suspect, shown_if
+from turngraph.diagnosis.servers import ANTHROPIC, CHAT, GEMINI, RESPONSES, Server, server_of
+from turngraph.model.conversation import Request, ToolDefinition
+from turngraph.model.jsondata import child_pointer
+
+_UNIONS = ("oneOf", "anyOf", "allOf")
+_HOLD_SCHEMAS = (*_UNIONS, "any_of", "items", "prefixItems", "additionalProperties", "not")
+# The keys of these are names that the author chose, never keywords.
+_HOLD_NAMED_SCHEMAS = ("properties", "patternProperties", "$defs", "definitions", "defs")
+_UNKNOWN_TO_GEMINI = (
+    "additionalProperties",
+    "$schema",
+    "$ref",
+    "const",
+    "exclusiveMinimum",
+    "exclusiveMaximum",
+    "propertyNames",
+)
+
+
+def _bad_schemas(request: Request) -> Iterator[Suspect]:
+    server = server_of(request)
+    for tool in request.tools:
+        if tool.server_side:
+            continue
+        subject = f"The schema of {quoted(tool.name)}"
+        for defect, refused, about, fix in _defects(request.dialect, server, tool):
+            yield Suspect(tool.pointer, f"{subject} {defect}.", shown_if(refused), (tool.name,), about, fix)
+        yield Suspect(
+            tool.pointer, f"{subject} was refused by the provider.", Evidence.POSSIBLE, (tool.name,)
+        )
+
+
+def _defects(dialect: str, server: Server, tool: ToolDefinition) -> Iterator[tuple[str, bool, str, str]]:
+    """Each defect, whether this server refuses it, how providers speak of it, and its fix."""
+    if not isinstance(tool.schema, dict):
+        return
+    for keyword in _UNIONS:
+        if keyword in tool.schema:
+            fix = "Make the root one object, and move the alternatives into a property or the description."
+            yield f"has `{keyword}` at its root", dialect == ANTHROPIC, "top.level|root", fix
+    strict = (member(tool.raw, "function", "strict") or member(tool.raw, "strict")) is True
+    for pointer, schema in _subschemas(tool.schema):
+        where = f"at {quoted(pointer, 80)}" if pointer else "at its root"
+        if _has_type(schema, "array") and "items" not in schema:
+            refused = server is Server.OPENAI and (dialect == CHAT or strict)
+            yield f"has an array without `items` {where}", refused, "items", "Give every array `items`."
+        if strict and dialect in (CHAT, RESPONSES):
+            for defect, about, fix in _strict_defects(schema):
+                yield f"is strict, but {defect} {where}", server is not Server.OPEN_WEIGHTS, about, fix
+        if dialect != GEMINI or member(tool.raw, "parameters") is not None:
+            for keyword, about in _gemini_defects(schema):
+                fix = "Send the schema as `parametersJsonSchema`, or remove what `parameters` does not know."
+                yield f"uses {keyword} {where}", dialect == GEMINI, about, fix
+
+
+def _strict_defects(schema: dict[str, Any]) -> Iterator[tuple[str, str, str]]:
+    properties, required = schema.get("properties"), schema.get("required")
+    if not (_has_type(schema, "object") or isinstance(properties, dict)):
+        return
+    if schema.get("additionalProperties") is not False:
+        fix = "Set `additionalProperties: false` on every object, or turn `strict` off."
+        yield "lacks `additionalProperties: false`", "additionalProperties", fix
+    for name in properties if isinstance(properties, dict) else ():
+        if not isinstance(required, list) or name not in required:
+            fix = "Require every property and let optional ones be null, or turn `strict` off."
+            yield f"does not require {quoted(name)}", "every key|missing|all properties", fix
+
+
+def _gemini_defects(schema: dict[str, Any]) -> Iterator[tuple[str, str]]:
+    for keyword in _UNKNOWN_TO_GEMINI:
+        if keyword in schema:
+            yield f"`{keyword}`", rf"unknown name \W?{keyword.lstrip('$')}\b"
+    if isinstance(schema.get("type"), list):
+        yield "a list as `type`", r"unknown name type\b|cannot start list"
+
+
+def _has_type(schema: dict[str, Any], name: str) -> bool:
+    declared = schema.get("type")
+    return declared == name or (isinstance(declared, list) and name in declared)
+
+
+def _subschemas(root: dict[str, Any]) -> Iterator[tuple[str, dict[str, Any]]]:
+    pending: list[tuple[str, Any]] = [("", root)]
+    for pointer, schema in pending:
+        if not isinstance(schema, dict):
+            continue
+        yield pointer, schema
+        for keyword, value in schema.items():
+            if keyword in _HOLD_NAMED_SCHEMAS and isinstance(value, dict):
+                pending += [(child_pointer(pointer, keyword, name), each) for name, each in value.items()]
+            elif keyword in _HOLD_SCHEMAS and isinstance(value, list):
+                pending += [(child_pointer(pointer, keyword, n), each) for n, each in enumerate(value)]
+            elif keyword in _HOLD_SCHEMAS:
+                pending.append((child_pointer(pointer, keyword), value))
+
+
+BAD_TOOL_SCHEMA = Rule(
+    code="bad-tool-schema",
+    summary="A tool's schema uses something that this provider refuses.",
+    dialects={
+        ANTHROPIC: "No `oneOf`, `anyOf` or `allOf` at the root.",
+        CHAT: "Arrays have `items`. With `strict: true`, every property is required and "
+        "`additionalProperties` is false.",
+        RESPONSES: "With `strict: true`, the same.",
+        GEMINI: f"`parameters` holds none of {', '.join(f'`{name}`' for name in _UNKNOWN_TO_GEMINI)}, and no "
+        "list as `type`.",
+    },
+    points_at="the definition",
+    fix="Rewrite the schema within what the provider supports.",
+    wording=r"tools\S*\.input_schema(?!\S* extra inputs)|input_schema does not support|invalid_function_parameters"
+    r"|invalid schema for (function|tool)|function_?declarations\[\d+\]\.parameters"
+    r"|functiondeclaration .{0,60}schema",
+    topic=r"\A(?!.*(response_format|text\.format|response_?schema|output_config)).*(schema|additionalProperties)",
+    find=_bad_schemas,
+)

@@ -1,0 +1,123 @@
+"""Whether a request caused a failure, and which of its faults the provider meant."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from turngraph.diagnosis.complaint import Complaint, matches, spoken
+from turngraph.diagnosis.rule import Evidence, Fault, Rule, Suspect
+from turngraph.diagnosis.rules.catalogue import RULES
+from turngraph.diagnosis.rules.overflow import overflow
+from turngraph.model.conversation import Failure, Request
+from turngraph.model.kinds import ErrorKind, Verdict
+
+_REFUSALS = frozenset(
+    {ErrorKind.INVALID_REQUEST, ErrorKind.CONTEXT_OVERFLOW, ErrorKind.NOT_FOUND, ErrorKind.UNKNOWN}
+)
+
+
+@dataclass(frozen=True)
+class Judgement:
+    verdict: Verdict
+    cause: Fault | None = None
+
+
+@dataclass(frozen=True)
+class _Lead:
+    """A suspect, weighed against what the provider said."""
+
+    rule: Rule
+    suspect: Suspect
+    quoted: bool
+    nearness: int
+    fits_words: bool
+
+    @property
+    def singled_out(self) -> bool:
+        return self.quoted or self.nearness == 2
+
+    @property
+    def weight(self) -> tuple[bool, bool, bool, bool, int, int]:
+        visible = self.suspect.evidence > Evidence.POSSIBLE
+        exact = self.nearness == 2
+        return self.quoted, exact, self.fits_words, visible, self.nearness, self.suspect.evidence
+
+
+def needs_request(failure: Failure) -> bool:
+    """False where no request could change the judgement."""
+    return failure.kind in _REFUSALS
+
+
+def judge(request: Request | None, failure: Failure) -> Judgement:
+    """Without a request, the cause is named as far as the message allows, with no pointer."""
+    if failure.kind not in _REFUSALS:
+        return Judgement(Verdict.NOT_THE_REQUEST)
+    if failure.kind is ErrorKind.CONTEXT_OVERFLOW:
+        cause: Fault | None = overflow(request, failure)
+    elif request is None:
+        cause = next((rule.fault() for rule in RULES if matches(rule.wording, spoken(failure))), None)
+    else:
+        cause = _cause(request, failure)
+    return Judgement(Verdict.EXPLAINED if cause else Verdict.UNEXPLAINED, cause)
+
+
+def _cause(request: Request, failure: Failure) -> Fault | None:
+    complaint = Complaint(request, failure)
+    if named := [rule for rule in RULES if complaint.says(rule.wording)]:
+        return _named_cause(named, request, complaint)
+    if complaint.is_vague and failure.kind is ErrorKind.INVALID_REQUEST:
+        leads = [
+            lead for lead in _leads(RULES, request, complaint) if lead.suspect.evidence is Evidence.SHOWN
+        ]
+    else:
+        related = [rule for rule in RULES if matches(rule.topic, complaint.prose)]
+        leads = [lead for lead in _leads(related, request, complaint) if _stands_on_topic(lead)]
+    leads = [lead for lead in leads if not complaint.points_elsewhere(lead.suspect.pointer, 2)]
+    return _fault(_heaviest(leads, complaint)[0]) if leads else None
+
+
+def _named_cause(rules: list[Rule], request: Request, complaint: Complaint) -> Fault | None:
+    """The provider named the rule, so only the place is in question."""
+    leads = [
+        lead
+        for lead in _leads(rules, request, complaint)
+        if lead.quoted or not complaint.points_elsewhere(lead.suspect.pointer, 1)
+    ]
+    if not leads:
+        return next((rule.fault() for rule in rules if rule.taken_on_trust), None)
+    best, *equals = _heaviest(leads, complaint)
+    if equals and best.suspect.evidence is Evidence.POSSIBLE and not best.singled_out:
+        return best.rule.fault()
+    return _fault(best)
+
+
+def _leads(rules: Iterable[Rule], request: Request, complaint: Complaint) -> list[_Lead]:
+    leads = []
+    for rule in rules:
+        for suspect in (*rule.find(request), *rule.heard(request, complaint)):
+            fits_words = suspect.about is None or complaint.says(suspect.about)
+            if fits_words or suspect.evidence is Evidence.SHOWN:
+                quoted = any(map(complaint.quotes, suspect.names))
+                leads.append(_Lead(rule, suspect, quoted, complaint.nearness(suspect.pointer), fits_words))
+    return leads
+
+
+def _stands_on_topic(lead: _Lead) -> bool:
+    if lead.suspect.evidence is Evidence.LIKELY:
+        return lead.singled_out or lead.suspect.about is not None
+    return lead.suspect.evidence is Evidence.SHOWN
+
+
+def _heaviest(leads: list[_Lead], complaint: Complaint) -> list[_Lead]:
+    """The leads of the greatest weight, the first in the request first."""
+    weight = max(lead.weight for lead in leads)
+    return sorted(
+        (lead for lead in leads if lead.weight == weight),
+        key=lambda lead: (
+            complaint.reading(lead.suspect.pointer),
+            complaint.elements.position(lead.suspect.pointer),
+        ),
+    )
+
+
+def _fault(lead: _Lead) -> Fault:
+    return lead.rule.fault(lead.suspect)
