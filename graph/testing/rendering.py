@@ -1,0 +1,83 @@
+"""Turns a step of a script into the response that a given request should get."""
+
+import json
+import zlib
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import brotli
+import zstandard
+
+from turngraph.dialects.fields import as_dict
+from turngraph.dialects.registry import recognise
+from turngraph.model.kinds import Purpose
+from turngraph.testing.builders import error_body, reply_body, stream_frames, writer_for
+from turngraph.testing.script import Answer, Fault, Raw, new_id
+
+
+def render(step: Answer | Fault | Raw, method: str, path: str, body: Any) -> Raw:
+    if isinstance(step, Raw):
+        return step
+    known = recognise(method, path)
+    if known is None:
+        if isinstance(step, Answer):
+            step = Fault(404, f"{method} {path} is in no known dialect. Answer it with Raw.")
+        return _refusal("openai-chat", step)
+    dialect, purpose = known
+    if isinstance(step, Fault):
+        return _refusal(dialect.name, step)
+    request = dialect.read_request(as_dict(body), path)
+    headers = _id_header(dialect.name, step.request_id or new_id("req_")) | step.headers
+    if purpose is Purpose.TOKEN_COUNT:
+        return _json(writer_for(dialect.name).token_count(step.usage.input_tokens), 200, headers)
+    if not request.stream:
+        if step.error:
+            return _refusal(dialect.name, step.error)
+        return _json(reply_body(dialect.name, step, request.model), 200, headers)
+    frames = stream_frames(dialect.name, step, request.model)
+    if dialect.name == "gemini" and "alt=sse" not in path:
+        return Raw(_as_array(frames), 200, {"content-type": "application/json"} | headers)
+    return Raw(frames, 200, {"content-type": "text/event-stream"} | headers)
+
+
+def _refusal(dialect: str, fault: Fault) -> Raw:
+    request_id = fault.request_id or new_id("req_")
+    headers = _id_header(dialect, request_id) | dict(fault.headers)
+    return _json(error_body(dialect, replace(fault, request_id=request_id)), fault.status, headers)
+
+
+def _id_header(dialect: str, request_id: str) -> dict[str, str]:
+    name = writer_for(dialect).request_id_header
+    return {name: request_id} if name else {}
+
+
+def _json(document: Any, status: int, headers: dict[str, str]) -> Raw:
+    return Raw(json.dumps(document), status, {"content-type": "application/json"} | headers)
+
+
+def _as_array(frames: list[bytes]) -> list[bytes]:
+    elements = [frame.removeprefix(b"data: ").strip() for frame in frames]
+    return [b"[" + elements[0], *(b",\r\n" + element for element in elements[1:]), b"]"]
+
+
+def compress(frames: Sequence[bytes], encoding: str) -> list[bytes]:
+    """Each frame is flushed, so that it can be decoded as soon as it arrives."""
+    add: Callable[[bytes], bytes]
+    flush: Callable[[], bytes]
+    if encoding == "br":
+        packer = brotli.Compressor()
+        add, flush, finish = packer.process, packer.flush, packer.finish
+    elif encoding == "zstd":
+        packer = zstandard.ZstdCompressor().compressobj()
+        add, flush, finish = (
+            packer.compress,
+            partial(packer.flush, zstandard.COMPRESSOBJ_FLUSH_BLOCK),
+            packer.flush,
+        )
+    else:
+        packer = zlib.compressobj(wbits=31 if encoding == "gzip" else 15)
+        add, flush, finish = packer.compress, partial(packer.flush, zlib.Z_SYNC_FLUSH), packer.flush
+    packed = [add(frame) + flush() for frame in frames] or [b""]
+    return [*packed[:-1], packed[-1] + finish()]

@@ -1,0 +1,1 @@
+"""One module per dialect, writing a neutral script as that provider's JSON."""

@@ -1,0 +1,57 @@
+"""What a dialect's writer must provide."""
+
+import json
+from collections.abc import Iterator, Sequence
+from http import HTTPStatus
+from typing import Any, Protocol
+
+from turngraph.testing.script import Answer, Fault, Result, Tool
+
+Json = dict[str, Any]
+
+# The time that replies claim to have been created at; no reader depends on it.
+CREATED = 1_780_000_000
+_PIECE_LENGTH = 12
+
+
+class Writer(Protocol):
+    default_model: str
+    request_id_header: str | None
+
+    def path(self, model: str, stream: bool) -> str: ...
+
+    def request(
+        self, model: str, system: str | None, tools: Sequence[Tool], history: list[Json], stream: bool
+    ) -> Json: ...
+
+    def user(self, text: str) -> Json: ...
+
+    def assistant(self, answer: Answer) -> list[Json]: ...
+
+    def results(self, results: Sequence[Result]) -> list[Json]: ...
+
+    def reply(self, answer: Answer, model: str) -> Json: ...
+
+    def frames(self, answer: Answer, model: str) -> Iterator[bytes]: ...
+
+    def error(self, fault: Fault) -> Json: ...
+
+    def token_count(self, tokens: int) -> Json: ...
+
+
+def pieces(text: str) -> list[str]:
+    return [text[start : start + _PIECE_LENGTH] for start in range(0, len(text), _PIECE_LENGTH)]
+
+
+def data_frame(data: Json) -> bytes:
+    return f"data: {json.dumps(data, separators=(',', ':'))}\n\n".encode()
+
+
+def named_frame(kind: str, **fields: Any) -> bytes:
+    return f"event: {kind}\n".encode() + data_frame({"type": kind, **fields})
+
+
+def fault_message(fault: Fault) -> str:
+    if fault.message is not None:
+        return fault.message
+    return {status.value: status.phrase for status in HTTPStatus}.get(fault.status, "Overloaded")

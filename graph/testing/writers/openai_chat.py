@@ -1,0 +1,135 @@
+"""Writes OpenAI Chat Completions. Reasoning goes in DeepSeek's `reasoning_content`."""
+
+import json
+from collections.abc import Iterator, Sequence
+
+from turngraph.testing.script import Answer, Fault, Result, Thinking, Tool, new_id
+from turngraph.testing.writers.base import CREATED, Json, data_frame, fault_message, pieces
+
+_STOPS = {"end": "stop", "tools": "tool_calls", "length": "length"}
+_ERROR_CODES = {
+    401: "invalid_api_key",
+    402: "insufficient_quota",
+    404: "model_not_found",
+    429: "rate_limit_exceeded",
+    529: "server_is_overloaded",
+}
+
+
+class OpenAIChatWriter:
+    default_model = "gpt-5"
+    request_id_header: str | None = "x-request-id"
+
+    def path(self, model: str, stream: bool) -> str:
+        return "/v1/chat/completions"
+
+    def request(
+        self, model: str, system: str | None, tools: Sequence[Tool], history: list[Json], stream: bool
+    ) -> Json:
+        return {
+            "model": model,
+            "max_completion_tokens": 4096,
+            "tools": [{"type": "function", "function": function_definition(tool)} for tool in tools] or None,
+            "messages": [{"role": "system", "content": system}, *history] if system else history,
+            "stream": stream or None,
+            "stream_options": {"include_usage": True} if stream else None,
+        }
+
+    def user(self, text: str) -> Json:
+        return {"role": "user", "content": text}
+
+    def assistant(self, answer: Answer) -> list[Json]:
+        text = "".join(part for part in answer.parts if isinstance(part, str))
+        message: Json = {"role": "assistant", "content": text or None}
+        if reasoning := "".join(part.text for part in answer.parts if isinstance(part, Thinking)):
+            message["reasoning_content"] = reasoning
+        if answer.calls:
+            message["tool_calls"] = [
+                {
+                    "id": call.id,
+                    "type": "function",
+                    "function": {"name": call.name, "arguments": json.dumps(call.arguments)},
+                }
+                for call in answer.calls
+            ]
+        return [message]
+
+    def results(self, results: Sequence[Result]) -> list[Json]:
+        return [
+            {"role": "tool", "tool_call_id": result.call.id, "content": result.text} for result in results
+        ]
+
+    def reply(self, answer: Answer, model: str) -> Json:
+        usage = answer.usage
+        cached = {"cached_tokens": usage.cache_read_tokens, "cache_write_tokens": usage.cache_write_tokens}
+        return {
+            "id": answer.id or new_id("chatcmpl-"),
+            "object": "chat.completion",
+            "created": CREATED,
+            "model": model,
+            "choices": [
+                {"index": 0, "message": self.assistant(answer)[0], "finish_reason": _STOPS[answer.stop]}
+            ],
+            "usage": {
+                "prompt_tokens": usage.input_tokens,
+                "completion_tokens": usage.output_tokens,
+                "total_tokens": usage.input_tokens + usage.output_tokens,
+                "prompt_tokens_details": cached,
+            },
+        }
+
+    def frames(self, answer: Answer, model: str) -> Iterator[bytes]:
+        reply = self.reply(answer, model)
+        head: Json = reply | {"object": "chat.completion.chunk", "choices": [], "usage": None}
+
+        def chunk(delta: Json, finish_reason: str | None = None) -> bytes:
+            return data_frame(
+                head | {"choices": [{"index": 0, "delta": delta, "finish_reason": finish_reason}]}
+            )
+
+        yield from map(chunk, _deltas(reply["choices"][0]["message"]))
+        if answer.error:
+            yield data_frame(self.error(answer.error))
+            return
+        yield chunk({}, _STOPS[answer.stop])
+        yield data_frame(head | {"usage": reply["usage"]})
+        yield b"data: [DONE]\n\n"
+
+    def error(self, fault: Fault) -> Json:
+        return error_envelope(fault)
+
+    def token_count(self, tokens: int) -> Json:
+        return {"input_tokens": tokens}
+
+
+def function_definition(tool: Tool) -> Json:
+    return {"name": tool.name, "description": tool.description, "parameters": tool.schema}
+
+
+def error_envelope(fault: Fault) -> Json:
+    usual = (
+        "requests"
+        if fault.status == 429
+        else "server_error"
+        if fault.status >= 500
+        else "invalid_request_error"
+    )
+    code = fault.code or _ERROR_CODES.get(fault.status)
+    return {
+        "error": {
+            "message": fault_message(fault),
+            "type": fault.type or usual,
+            "param": fault.param,
+            "code": code,
+        }
+    }
+
+
+def _deltas(message: Json) -> Iterator[Json]:
+    yield {"role": "assistant", "content": ""}
+    for key in ("reasoning_content", "content"):
+        yield from ({key: piece} for piece in pieces(message.get(key) or ""))
+    for index, call in enumerate(message.get("tool_calls", [])):
+        yield {"tool_calls": [call | {"index": index, "function": call["function"] | {"arguments": ""}}]}
+        for piece in pieces(call["function"]["arguments"]):
+            yield {"tool_calls": [{"index": index, "function": {"arguments": piece}}]}
