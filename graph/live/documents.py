@@ -5,15 +5,45 @@ from dataclasses import dataclass
 from typing import Any
 from weakref import WeakKeyDictionary
 
-from graphql import DocumentNode, GraphQLError, parse, validate
+from graphql import (
+    DocumentNode,
+    FieldNode,
+    FieldsOnCorrectTypeRule,
+    GraphQLError,
+    parse,
+    specified_rules,
+    validate,
+)
 
 from turngraph.live.answers import refusal_error, request_error
 from turngraph.live.graph import LiveGraph
-from turngraph.live.limits import QueryLimits
+from turngraph.live.limits import QueryLimits, check_shape
+from turngraph.live.suggestions import advice, nearest_attributes
+from turngraph.model.refusal import Refusal
 
 _REMEMBERED = 200
 _LONGEST_REMEMBERED = 10_000
 _MOST_ERRORS = 20
+
+
+class _UnknownField(GraphQLError):
+    def __init__(self, parent: str, node: FieldNode) -> None:
+        self.parent, self.guess = parent, node.name.value
+        super().__init__(f"Cannot query field '{self.guess}' on type '{parent}'.", node)
+
+
+class _KnownFields(FieldsOnCorrectTypeRule):
+    """The standard rule suggests only fields of the same type; the index knows them all."""
+
+    def enter_field(self, node: FieldNode, *arguments: Any) -> None:
+        parent = self.context.get_parent_type()
+        if not parent or parent.name.startswith("__") or parent.name in ("Mutation", "Subscription"):
+            super().enter_field(node, *arguments)
+        elif not self.context.get_field_def():
+            self.report_error(_UnknownField(parent.name, node))
+
+
+_RULES = [_KnownFields if rule is FieldsOnCorrectTypeRule else rule for rule in specified_rules]
 
 
 @dataclass(frozen=True)
@@ -49,8 +79,15 @@ class Documents:
             document = parse(query, max_tokens=self._limits.tokens, allow_empty_selection_sets=False)
         except GraphQLError as error:
             return CheckedDocument(None, (self._syntax_error(error),))
-        errors = validate(graph.schema, document, max_errors=_MOST_ERRORS, allow_empty_selection_sets=False)
-        return CheckedDocument(document, tuple(request_error(error, "INVALID_QUERY") for error in errors))
+        try:
+            # Before validation, which takes long over just the queries that these limits refuse.
+            check_shape(graph.schema, document, self._limits)
+        except Refusal as refusal:
+            return CheckedDocument(document, (refusal_error(refusal),))
+        errors = validate(graph.schema, document, _RULES, _MOST_ERRORS, allow_empty_selection_sets=False)
+        guesses = (f"{error.parent}.{error.guess}" for error in errors if isinstance(error, _UnknownField))
+        shown = tuple(_explained(error, graph) for error in errors)
+        return CheckedDocument(document, shown, tuple(dict.fromkeys(guesses)))
 
     def _syntax_error(self, error: GraphQLError) -> dict[str, Any]:
         # The parser tells its limits from bad syntax by the message alone.
@@ -59,3 +96,17 @@ class Documents:
         if error.message.endswith("too deeply. Parsing aborted."):
             return refusal_error(self._limits.refusal("depth"))
         return request_error(error, "BAD_SYNTAX")
+
+
+def _explained(error: GraphQLError, graph: LiveGraph) -> dict[str, Any]:
+    if error.message == "Validation aborted.":
+        problem = (
+            "The query is over the complexity limit: it repeats the same fields too often to be checked."
+        )
+        return refusal_error(Refusal("QUERY_TOO_COMPLEX", f"{problem} Select each field once."))
+    if not isinstance(error, _UnknownField):
+        return request_error(error, "INVALID_QUERY")
+    nearest = nearest_attributes(graph, error.parent, error.guess)
+    error.message += f" {advice(nearest)}"
+    error.extensions = {"suggestions": [suggestion.as_json() for suggestion in nearest]}
+    return request_error(error, "UNKNOWN_FIELD")

@@ -3,14 +3,13 @@
 import time
 from collections.abc import Awaitable, Callable
 from operator import attrgetter
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeGuard
 
 from graphql import (
     Executor,
     GraphQLField,
     GraphQLID,
     GraphQLObjectType,
-    GraphQLResolveInfo,
     GraphQLString,
     get_argument_values,
     get_nullable_type,
@@ -42,10 +41,10 @@ class _Step(NamedTuple):
     read: Callable[[Any], Any]
     returns: Any
     leaf: Any
-    info: GraphQLResolveInfo
+    info: Any
 
 
-def is_awaitable(value: Any) -> Any:
+def is_awaitable(value: Any) -> TypeGuard[Any]:
     return type(value) not in _NEVER_AWAITABLE and hasattr(type(value), "__await__")
 
 
@@ -116,7 +115,7 @@ class BoundedExecutor(Executor[None]):
         read = field and not field.subscribe and self._reader(field, details)
         if not field or not read:
             return None
-        named = get_nullable_type(field.type)  # type: ignore[call-overload]
+        named = get_nullable_type(field.type)
         info = self.build_resolve_info(field, [detail.node for detail in details], parent, path)
         return _Step(read, field.type, named if is_leaf_type(named) else None, info)
 

@@ -1,7 +1,5 @@
 """The live graph: one generation of the schema, with its index and fingerprint."""
 
-from __future__ import annotations
-
 import threading
 import weakref
 from collections.abc import Mapping, Sequence
@@ -12,7 +10,9 @@ from pathlib import Path
 
 from graphql import GraphQLSchema, is_introspection_type, is_specified_scalar_type, print_type
 
+from turngraph.live.index import ReachabilityIndex
 from turngraph.live.loading import FolderPackage
+from turngraph.live.ranking import Ranking
 from turngraph.live.schema import Owner, build_schema
 from turngraph.live.sources import SourceFolder, digest, read_sources
 from turngraph.model.base import now
@@ -30,6 +30,14 @@ class LiveGraph:
     built_at: datetime
     sources: tuple[SourceFolder, ...]
     owners: Mapping[str, Owner]
+
+    @cached_property
+    def index(self) -> ReachabilityIndex:
+        return ReachabilityIndex(self.schema, self.owners)
+
+    @cached_property
+    def ranking(self) -> Ranking:
+        return Ranking(self.index)
 
     @cached_property
     def sdl(self) -> str:

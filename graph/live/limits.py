@@ -1,5 +1,6 @@
 """What one query may ask for, and the measuring of a query before it runs."""
 
+import sys
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -71,19 +72,21 @@ class Size(NamedTuple):
     cost: int = 0
 
 
-def check_size(
-    schema: GraphQLSchema,
-    document: DocumentNode,
-    operation: OperationDefinitionNode,
-    variables: Mapping[str, Any],
-    limits: QueryLimits,
-) -> None:
-    """Refuse a valid operation that is too deep, too aliased or too costly. `variables` are coerced."""
-    root = schema.get_root_type(operation.operation)
-    size = _Ruler(schema, document, variables).measure(operation.selection_set, root, _UNPAGED_LENGTH)
-    for limit, measured in size._asdict().items():
-        if measured > getattr(limits, limit):
-            raise limits.refusal(limit)
+def check_shape(schema: GraphQLSchema, document: DocumentNode, limits: QueryLimits) -> None:
+    """Refuse a document, valid or not, that is too deep or has too many aliases."""
+    ruler = _Ruler(schema, document, {})
+    for node in document.definitions:
+        if isinstance(node, OperationDefinitionNode):
+            size = ruler.operation(node)
+            for limit in ("depth", "aliases"):
+                if getattr(size, limit) > getattr(limits, limit):
+                    raise limits.refusal(limit)
+
+
+def cost(
+    schema: GraphQLSchema, document: DocumentNode, node: OperationDefinitionNode, variables: Mapping[str, Any]
+) -> int:
+    return _Ruler(schema, document, variables).operation(node).cost
 
 
 class _Ruler:
@@ -96,7 +99,15 @@ class _Ruler:
         # Fragments that spread each other twice would otherwise take exponential time.
         self._measured: dict[tuple[str, int], Size] = {}
 
-    def measure(self, selections: SelectionSetNode, parent: Any, rows: int) -> Size:
+    def operation(self, node: OperationDefinitionNode) -> Size:
+        try:
+            return self._measure(
+                node.selection_set, self._schema.get_root_type(node.operation), _UNPAGED_LENGTH
+            )
+        except RecursionError:
+            return Size(depth=sys.maxsize)
+
+    def _measure(self, selections: SelectionSetNode, parent: Any, rows: int) -> Size:
         """`rows` is the length of any list directly below: the `first` of the page that holds it."""
         depth = aliases = cost = 0
         for selection in selections.selections:
@@ -112,25 +123,28 @@ class _Ruler:
         assert isinstance(node, FragmentSpreadNode)
         key = (node.name.value, rows)
         if key not in self._measured:
-            self._measured[key] = self._fragment(self._fragments[node.name.value], parent, rows)
+            # A fragment that is unknown, or spreads itself, is left for validation to refuse.
+            self._measured[key] = Size()
+            if fragment := self._fragments.get(node.name.value):
+                self._measured[key] = self._fragment(fragment, parent, rows)
         return self._measured[key]
 
     def _fragment(self, node: InlineFragmentNode | FragmentDefinitionNode, parent: Any, rows: int) -> Size:
         condition = node.type_condition and self._schema.get_type(node.type_condition.name.value)
-        return self.measure(node.selection_set, condition or parent, rows)
+        return self._measure(node.selection_set, condition or parent, rows)
 
     def _field(self, node: FieldNode, parent: Any, rows: int) -> Size:
         aliased = int(node.alias is not None)
-        field = node.selection_set and parent and self._schema.get_field(parent, node.name.value)
-        if not field or not node.selection_set:
+        if not node.selection_set:
             return Size(1, aliased, 0)
+        field = getattr(parent, "fields", {}).get(node.name.value)
+        if not isinstance(field, GraphQLField):
+            # Introspection, whose wrapped types nest deeply and which validation bounds, or a wrong guess.
+            return Size(1, aliased + self._measure(node.selection_set, None, rows).aliases, 1)
         first = self._first(node, field)
-        is_list = is_list_type(get_nullable_type(field.type))  # type: ignore[call-overload]
+        is_list = is_list_type(get_nullable_type(field.type))
         rows_below = _UNPAGED_LENGTH if is_list or first is None else first
-        below = self.measure(node.selection_set, get_named_type(field.type), rows_below)
-        # Validation has its own bound on introspection, whose wrapped types nest deeply.
-        if node.name.value.startswith("__"):
-            return Size(1, aliased + below.aliases, 1)
+        below = self._measure(node.selection_set, get_named_type(field.type), rows_below)
         copies = (rows if first is None else first) if is_list else 1
         return Size(below.depth + 1, aliased + below.aliases, copies * (1 + below.cost))
 

@@ -14,7 +14,7 @@ from turngraph.live.context import Caller, Context
 from turngraph.live.documents import Documents
 from turngraph.live.executor import BoundedExecutor, LimitReached, is_awaitable
 from turngraph.live.graph import LiveGraph
-from turngraph.live.limits import QueryLimits, check_size
+from turngraph.live.limits import QueryLimits, cost
 from turngraph.model.refusal import Refusal
 
 OpenContext = Callable[[LiveGraph, Caller], AbstractContextManager[Context]]
@@ -68,13 +68,9 @@ class Operation:
             code = "BAD_VARIABLES" if node else "UNKNOWN_OPERATION"
             return Answer({"errors": [request_error(error, code) for error in executor]}, self.type)
         assert isinstance(executor, BoundedExecutor)
-        try:
-            variables = executor.variable_values.coerced
-            check_size(self.graph.schema, checked.document, executor.operation, variables, self.limits)
-        except Refusal as too_large:
-            return self.refused(too_large)
-        except RecursionError:
-            return self.refused(self.limits.refusal("depth"))
+        variables = executor.variable_values.coerced
+        if cost(self.graph.schema, checked.document, executor.operation, variables) > self.limits.cost:
+            return self.refused(self.limits.refusal("cost"))
         return executor
 
     def execute(self, executor: BoundedExecutor) -> Answer:

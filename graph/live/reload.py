@@ -5,18 +5,39 @@ import threading
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
+from turngraph.live.context import Caller
 from turngraph.live.graph import LiveGraph, build_graph, graph_from
 from turngraph.live.loading import failing_place
+from turngraph.live.process import ProcessIdentity
+from turngraph.live.runner import QueryRunner
 from turngraph.live.sources import SourceFolder, read_sources
 from turngraph.model.refusal import Refusal
 
 log = logging.getLogger(__name__)
+
+_SMOKE_QUERY = """{
+  __schema { types { name fields { name args { name defaultValue } } } }
+  graph { fingerprint attributes(first: 1) { nodes { coordinate path } } }
+  sessions(first: 1) { nodes { id turns(first: 1) { nodes { id } } } }
+  errors(first: 1) { nodes { id } }
+}"""
+
+
+def smoke_test(runner: QueryRunner, graph: LiveGraph) -> None:
+    """Refuse a graph that cannot describe itself or read the store.
+
+    Users' fields are not run: one that fails spoils only itself, and `check --expect` probes it.
+    """
+    result = runner.run(graph, _SMOKE_QUERY, caller=Caller("internal", read_only=True))
+    if "errors" in result:
+        raise Refusal("BAD_RESOLVER", result["errors"][0]["message"])
 
 
 class GraphHolder:
     """`smoke_test` is given each new graph before the swap, and raises to refuse it."""
 
     def __init__(self, folders: Sequence[Path], smoke_test: Callable[[LiveGraph], None]) -> None:
+        self.process = ProcessIdentity.of_this_process()
         self.current = build_graph(folders)
         self.reload_error: str | None = None
         self._folders = [source.path for source in self.current.sources]

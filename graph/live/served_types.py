@@ -4,7 +4,6 @@ import copy
 import inspect
 import re
 from collections import abc
-from datetime import datetime
 from enum import Enum
 from functools import partial
 from types import NoneType, UnionType
@@ -183,7 +182,7 @@ class ServedTypes:
         elif not is_scalar(served, {**DEFAULT_SCALAR_REGISTRY, **SCALAR_MAP}):
             shown = getattr(annotation, "__name__", annotation)
             raise TypeError(
-                f"{shown} cannot be served. Use str, int, float, bool, {datetime.__name__}, an enum, JSON, "
+                f"{shown} cannot be served. Use str, int, float, bool, datetime, an enum, JSON, "
                 "a Record, a strawberry type, or a list of one of them."
             )
         return served
@@ -243,11 +242,8 @@ def _read_input(
     given: abc.Mapping[str, Any],
     context: InputContext,
 ) -> BaseModel:
-    values = {
-        field.python_name: context.convert(given[field.graphql_name], field.type, field.graphql_name)  # type: ignore[arg-type]
-        for field in definition.fields
-        if field.graphql_name in given
-    }
+    fields: dict[str, Any] = {graphql_name(field.python_name): field for field in definition.fields}
+    values = {fields[key].python_name: context.convert(given[key], fields[key].type, key) for key in given}
     try:
         return record.model_validate(values, by_name=True)
     except ValidationError as error:

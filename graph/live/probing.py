@@ -1,0 +1,82 @@
+"""Runs a route against stored data, to see whether and where it reaches a value."""
+
+import time
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from graphql import parse
+
+from turngraph.live.context import Context
+from turngraph.live.executor import BoundedExecutor, LimitReached, is_awaitable
+from turngraph.live.index import Entry, Route
+from turngraph.live.selections import write_query
+
+_SECONDS = 3.0
+_ANSWER_BYTES = 4 * 2**20
+
+# For each paged step, the row in which a value lies.
+Rows = dict[Entry, int]
+
+
+class Prober:
+    """Probes share one time budget, after which they find nothing: an example is never worth a timeout."""
+
+    def __init__(self, context: Context) -> None:
+        self.index = context.graph.index
+        self._context = context
+        self._seconds_left = _SECONDS
+
+    def safe_part(self, route: Route) -> Route:
+        """Up to the first of a user's resolvers. Discovery must not run those: they may be slow, or act."""
+        for depth, step in enumerate(route):
+            if not self.index.owner(step).built_in:
+                return route[:depth]
+        return route
+
+    def values(
+        self,
+        route: Route,
+        sizes: Mapping[Entry, int],
+        variables: Mapping[str, Any] | None = None,
+        held: Mapping[str, str] | None = None,
+    ) -> Iterator[tuple[Any, Rows]]:
+        began = time.monotonic()
+        if not route or self._seconds_left <= 0:
+            return iter(())
+        executor = BoundedExecutor.build(
+            self.index.schema,
+            parse(write_query(self.index, [route], held or {}, sizes).text, no_location=True),
+            context_value=self._context,
+            raw_variable_values=dict(variables or {}),
+            is_awaitable=is_awaitable,
+            deadline=began + min(self._seconds_left, _SECONDS / 4),
+            answer_bytes=_ANSWER_BYTES,
+        )
+        try:
+            result: Any = None if isinstance(executor, list) else executor.execute_operation()
+        except LimitReached:
+            result = None
+        if is_awaitable(result):
+            result.close()
+        self._seconds_left -= time.monotonic() - began
+        return values_along(getattr(result, "data", None), route)
+
+
+def values_along(
+    value: Any, route: Route, rows: Rows | None = None, page: Entry | None = None
+) -> Iterator[Any]:
+    """Each value at the end of a route through a query's data, with its rows. An empty page is no value."""
+    rows = rows or {}
+    if isinstance(value, list):
+        for row, item in enumerate(value):
+            yield from values_along(item, route, {**rows, page: row} if page else rows)
+    elif route and isinstance(value, dict):
+        step = route[0]
+        paged = step if "first" in step.field.args else page if step.name == "nodes" else None
+        inner = value.get(step.name)
+        if step.returns.name == "JSON" and inner is not None:
+            yield inner, rows
+        else:
+            yield from values_along(inner, route[1:], rows, paged)
+    elif value is not None and not (isinstance(value, dict) and value.get("nodes") == []):
+        yield value, rows
