@@ -62,9 +62,9 @@ def _layer(document: Any) -> Layer:
         document = document[0]
     if not isinstance(document, dict):
         return Layer(None, {}, json_text(document).strip())
-    error = document
-    for key in ("response", "detail", "error"):
-        error = as_dict(error.get(key)) or error
+    document = as_dict(document.get("detail")) or document
+    holder = as_dict(document.get("response")) or document
+    error = as_dict(holder.get("error")) or holder
     if error is document and (listed := as_list(document.get("errors"))) and "message" not in document:
         error = as_dict(listed[0])
     messages = (error.get(key) for key in ("message", "Message", "msg", "detail", "error", "title"))
