@@ -11,6 +11,9 @@ from turngraph.model.kinds import PartKind
 
 Element = Part | Utterance | ToolDefinition
 
+# Gemini's token counts and Code Assist wrap the request in one of these.
+WRAPPERS = ("request", "generateContentRequest", "generate_content_request")
+
 
 @dataclass(frozen=True)
 class Run:
@@ -67,7 +70,15 @@ def within(pointer: str, outer: str) -> bool:
 
 def leading(pointer: str, steps: int) -> str:
     """The first steps of a pointer: one names a top-level parameter, two a message or tool."""
-    return "/".join(pointer.split("/")[: steps + 1])
+    names = pointer.split("/")
+    wrapped = len(names) > 1 and names[1] in WRAPPERS
+    return "/".join(names[: 1 + wrapped + steps])
+
+
+def unwrapped(request: Request) -> tuple[dict[str, Any], str]:
+    """The object that holds the conversation, and its pointer."""
+    key = next((key for key in WRAPPERS if member(request.raw, key, "contents")), None)
+    return (request.raw[key], f"/{key}") if key else (request.raw, "")
 
 
 class Elements:
@@ -87,7 +98,7 @@ class Elements:
         for steps in range(pointer.count("/"), 1, -1):
             if leading(pointer, steps) in self._by_pointer:
                 return leading(pointer, steps)
-        return leading(pointer, 2 if pointer.startswith("/tools/") else 1)
+        return leading(pointer, 2 if leading(pointer, 1).endswith("/tools") else 1)
 
     def position(self, pointer: str | None) -> tuple[int, ...]:
         """Sorts pointers in the order of the request as sent."""

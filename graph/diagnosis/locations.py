@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import groupby
 from typing import Any
 
-from turngraph.diagnosis.elements import Elements, member
+from turngraph.diagnosis.elements import WRAPPERS, Elements, member, unwrapped
 from turngraph.diagnosis.servers import ANTHROPIC
 from turngraph.model.conversation import Failure, Request, Utterance
 from turngraph.model.jsondata import child_pointer
@@ -22,7 +22,7 @@ _PLAIN_PATH = re.compile(
 # Servers built on pydantic print a list: ('body', 'messages', 1, 'name')
 _LISTED_PATH = re.compile(r"""['"]loc['"]: ?[(\[]([^)\]]*)""")
 _MESSAGE_INDEX = re.compile(r"message (?:at )?(?:index|position) (\d{1,9})", re.IGNORECASE)
-_WRAPPERS = frozenset({"body", "request", "GenerateContentRequest", "CountTokensRequest"})
+_ROOT_NAMES = frozenset({"body", "GenerateContentRequest", "CountTokensRequest", *WRAPPERS})
 # Anthropic puts the variant of a union among the steps. Most equal the element's type.
 _UNTYPED_TAGS = frozenset({"custom", "user", "assistant", "system", "tool"})
 
@@ -40,10 +40,10 @@ class Place:
 def places(request: Request, failure: Failure, message: str, elements: Elements) -> list[Place]:
     """Each reading of the first location that exists in the request, the likeliest first."""
     for steps in _paths(request, failure, message):
-        while steps and steps[0] in _WRAPPERS and steps[0] not in request.raw:
+        while steps and steps[0] in _ROOT_NAMES:
             steps = steps[1:]
         readings = [steps, *_merged_readings(request, steps)]
-        found = [place for reading in readings if (place := _follow(request.raw, reading, elements))]
+        found = [place for reading in readings if (place := _follow(request, reading, elements))]
         if found:
             return list(dict.fromkeys(found))
     return []
@@ -77,16 +77,20 @@ def _within_turn(turn: list[Utterance], rest: list[str]) -> Iterator[list[str]]:
         yield blocks[int(rest[1])].split("/")[1:] + rest[2:]
 
 
-def _follow(document: Any, steps: list[str], elements: Elements) -> Place | None:
-    node, pointer, unread = document, "", []
+def _follow(request: Request, steps: list[str], elements: Elements) -> Place | None:
+    node: Any
+    node, root = unwrapped(request)
+    pointer, unread = root, []
     for number, step in enumerate(steps):
         key = _spelling(node, step)
         if key is not None:
             node, pointer = node[key], child_pointer(pointer, key)
-        elif not (pointer and isinstance(node, dict) and (step == node.get("type") or step in _UNTYPED_TAGS)):
+        elif not (
+            pointer != root and isinstance(node, dict) and (step == node.get("type") or step in _UNTYPED_TAGS)
+        ):
             unread = steps[number:]
             break
-    if not pointer:
+    if pointer == root:
         return None
     element = elements.holding(pointer)
     # Inside a schema Gemini counts map entries, and a string stands for one text block: neither is a miss.

@@ -72,6 +72,15 @@ class Rule:
         return Fault(self.code, pointer, suspect.explanation, suspect.fix or self.fix)
 
 
+def any_of(*patterns: str) -> str:
+    return "|".join(patterns)
+
+
+def without(unwanted: str, pattern: str) -> str:
+    """A pattern for text that holds `pattern` and nowhere holds `unwanted`."""
+    return rf"\A(?!.*(?:{unwanted})).*(?:{pattern})"
+
+
 def all_of(*patterns: str) -> str:
     """A pattern for text that holds every one of these, in any order."""
     return r"\A" + "".join(f"(?=.*(?:{pattern}))" for pattern in patterns)

@@ -65,8 +65,8 @@ BAD_CACHE_CONTROL = Rule(
     code="bad-cache-control",
     summary="The request's cache markers are too many, or in the wrong order.",
     dialects={
-        ANTHROPIC: "At most 4 markers, none on thinking, and no 1h marker after a 5m one, in the order tools, "
-        "system, messages."
+        ANTHROPIC: "At most 4 markers, none on thinking, and no 1h marker after a 5m one, in the order "
+        "tools, system, messages."
     },
     points_at="the block with the fifth marker, or with the 1h marker",
     fix="Remove the markers from older messages when you add one to the newest.",

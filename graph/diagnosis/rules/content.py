@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from turngraph.diagnosis.elements import Elements, every_part, member, type_of
-from turngraph.diagnosis.rule import Evidence, Rule, Suspect, shown_if
+from turngraph.diagnosis.rule import Evidence, Rule, Suspect, any_of, shown_if, without
 from turngraph.diagnosis.servers import ANTHROPIC, CHAT, GEMINI, Server, server_of
 from turngraph.model.conversation import Request, Utterance
 from turngraph.model.jsondata import child_pointer
@@ -97,13 +97,26 @@ EMPTY_CONTENT = Rule(
     points_at="the block, else the message",
     fix="Drop empty blocks and messages before sending the history.",
     wording=(
-        r"text content blocks must|must have non-empty content|cannot be set for empty text"
-        r"|tool_calls\W+(empty array|\[\] is too short)|empty tool_calls|\[\] is too short.*tool_calls"
-        r"|parts must not be empty|at least one parts? field|content cannot be empty|empty text parameter"
-        r"|model input cannot be empty|oneof field data must have|(text|content) field .* is (blank|empty)"
-        r"|with role \w+ must not be empty"
+        any_of(
+            r"text content blocks must",
+            r"must have non-empty content",
+            r"cannot be set for empty text",
+            r"tool_calls\W+(empty array|\[\] is too short)",
+            r"empty tool_calls",
+            r"\[\] is too short.*tool_calls",
+            r"parts must not be empty",
+            r"at least one parts? field",
+            r"content cannot be empty",
+            r"empty text parameter",
+            r"model input cannot be empty",
+            r"oneof field data must have",
+            r"(text|content) field .* is (blank|empty)",
+            r"with role \w+ must not be empty",
+        )
     ),
-    topic=r"\A(?!.*\b(name|id|signature|tools)\b).*(\bempty|\bblank|whitespace|at least (1|one) (char|item|part))",
+    topic=without(
+        r"\b(name|id|signature|tools)\b", r"\bempty|\bblank|whitespace|at least (1|one) (char|item|part)"
+    ),
     find=_empty_content,
 )
 
@@ -114,7 +127,11 @@ LONE_SURROGATE = Rule(
     points_at="the element that holds the string",
     fix="Cut text by code point, not by UTF-16 unit, and replace lone surrogates with U+FFFD.",
     wording=r"surrogate",
-    topic=r"(not valid|invalid|parse( the)?) (json|request body)(?! schema| payload received. unknown)"
-    r"|utf-?(8|16)|unicode|hex escape",
+    topic=any_of(
+        r"(not valid|invalid|parse( the)?) (json|request body)(?! schema| payload received. unknown)",
+        r"utf-?(8|16)",
+        r"unicode",
+        r"hex escape",
+    ),
     find=_lone_surrogates,
 )

@@ -7,7 +7,7 @@ from typing import Any
 from turngraph.diagnosis.elements import every_part, member
 from turngraph.diagnosis.excerpts import quoted
 from turngraph.diagnosis.images import sniff
-from turngraph.diagnosis.rule import Evidence, Rule, Suspect, shown_if
+from turngraph.diagnosis.rule import Evidence, Rule, Suspect, any_of, shown_if
 from turngraph.diagnosis.servers import ANTHROPIC
 from turngraph.model.conversation import Request
 from turngraph.model.kinds import PartKind
@@ -67,9 +67,15 @@ BAD_IMAGE = Rule(
     },
     points_at="the image block",
     fix="Take the media type from the image's bytes, and downscale it.",
-    wording=r"image\.source(?!\S* extra inputs)|image (does not match|exceeds|dimensions|was specified|appears to be)"
-    r"|(could not|unable to) process (input )?image|invalid (base64 )?image|unsupported image"
-    r"|image (data )?.{0,30}(is not|does not represent a) valid|image_parse_error",
+    wording=any_of(
+        r"image\.source(?!\S* extra inputs)",
+        r"image (does not match|exceeds|dimensions|was specified|appears to be)",
+        r"(could not|unable to) process (input )?image",
+        r"invalid (base64 )?image",
+        r"unsupported image",
+        r"image (data )?.{0,30}(is not|does not represent a) valid",
+        r"image_parse_error",
+    ),
     topic=r"\bimages?\b|media.type",
     find=_bad_images,
 )

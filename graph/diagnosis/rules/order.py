@@ -7,7 +7,7 @@ from itertools import pairwise
 from turngraph.diagnosis.complaint import Complaint
 from turngraph.diagnosis.elements import client_calls, member, runs
 from turngraph.diagnosis.excerpts import quoted
-from turngraph.diagnosis.rule import Evidence, Rule, Suspect, all_of, shown_if
+from turngraph.diagnosis.rule import Evidence, Rule, Suspect, all_of, any_of, shown_if
 from turngraph.diagnosis.servers import (
     ANTHROPIC,
     CHAT,
@@ -92,9 +92,20 @@ BAD_PREFILL = Rule(
     },
     points_at="the final message",
     fix="End on a user turn, or trim the final assistant text.",
-    wording=r"not support (assistant )?(message )?prefill|must end with a user|cannot end with trailing whitespace"
-    r"|ending with a model turn|requests end with a user role|expected last role user",
-    topic=r"prefill|trailing whitespace|(last|final) (assistant |model )?(message|turn|role)|end(s|ing)? (with|on|in) an? ",
+    wording=any_of(
+        r"not support (assistant )?(message )?prefill",
+        r"must end with a user",
+        r"cannot end with trailing whitespace",
+        r"ending with a model turn",
+        r"requests end with a user role",
+        r"expected last role user",
+    ),
+    topic=any_of(
+        r"prefill",
+        r"trailing whitespace",
+        r"(last|final) (assistant |model )?(message|turn|role)",
+        r"end(s|ing)? (with|on|in) an? ",
+    ),
     find=_bad_prefill,
 )
 
@@ -107,8 +118,12 @@ ROLE_ORDER = Rule(
     },
     points_at="the misplaced message",
     fix="Insert a bridging turn before it.",
-    wording=r"unexpected role (?!tool )\w+ after role|function call turn comes immediately after"
-    r"|roles must alternate|requests alternate between",
+    wording=any_of(
+        r"unexpected role (?!tool )\w+ after role",
+        r"function call turn comes immediately after",
+        r"roles must alternate",
+        r"requests alternate between",
+    ),
     topic=all_of(r"\b(role|turn|message)s?\b", r"\border\b|\bafter\b|follow|sequence"),
     find=_out_of_order,
     heard=_roles_named,

@@ -6,15 +6,19 @@ from collections.abc import Iterator
 from turngraph.diagnosis.complaint import Complaint
 from turngraph.diagnosis.elements import parameter
 from turngraph.diagnosis.excerpts import quoted
-from turngraph.diagnosis.rule import Evidence, Rule, Suspect, all_of, shown_if
+from turngraph.diagnosis.rule import Evidence, Rule, Suspect, all_of, any_of, shown_if, without
 from turngraph.diagnosis.servers import ANTHROPIC, CHAT, RESPONSES, claude_version, gpt_version, model_name
 from turngraph.model.conversation import Request
 from turngraph.model.jsondata import at_pointer
 
-_UNKNOWN_FIELD = (
-    r"extra (inputs|fields) (are )?not permitted|extra_forbidden|(unsupported|unknown)[ _](parameter|field)"
-    r"|unrecognized request arguments?|additional properties are not allowed|property \S+ is unsupported"
-    r"|unknown name \S+(?!\S| at \S*function_?declarations\[\d+\]\.parameters)"
+_UNKNOWN_FIELD = any_of(
+    r"extra (inputs|fields) (are )?not permitted",
+    r"extra_forbidden",
+    r"(unsupported|unknown)[ _](parameter|field)",
+    r"unrecognized request arguments?",
+    r"additional properties are not allowed",
+    r"property \S+ is unsupported",
+    r"unknown name \S+(?!\S| at \S*function_?declarations\[\d+\]\.parameters)",
 )
 _FIELD_NAME = re.compile(
     r"(?:unknown name|property|unknown field|supplied:|not allowed \() ?([\w$-]+)", re.IGNORECASE
@@ -88,7 +92,9 @@ UNSUPPORTED_PARAMETER = Rule(
     points_at="the parameter, or the element that has the field",
     fix="Remove or rename the field.",
     wording=_UNKNOWN_FIELD,
-    topic=r"\A(?!.*\b(both|together)\b).*(unsupported|not support|deprecated|no longer|max_completion_tokens)",
+    topic=without(
+        r"\b(both|together)\b", r"unsupported|not support|deprecated|no longer|max_completion_tokens"
+    ),
     find=_max_tokens_on_reasoning_model,
     heard=_fields_named,
     taken_on_trust=True,
@@ -103,7 +109,19 @@ CONFLICTING_PARAMETERS = Rule(
     },
     points_at="the one to drop",
     fix="Send only one of the two.",
-    wording=r"cannot both be (specified|set|used)|(?<!missing )mutually.exclusive.parameters(?!: \w+\[)",
-    topic=r"\bboth\b|together|exclusive|conjunction|only one|same time|conflict|cannot be (used|combined) with",
+    wording=any_of(
+        r"cannot both be (specified|set|used)",
+        r"(?<!missing )mutually.exclusive.parameters(?!: \w+\[)",
+    ),
+    topic=any_of(
+        r"\bboth\b",
+        r"together",
+        r"exclusive",
+        r"conjunction",
+        r"only one",
+        r"same time",
+        r"conflict",
+        r"cannot be (used|combined) with",
+    ),
     find=_conflicts,
 )

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from turngraph.diagnosis.elements import Run, client_calls, client_results, member, runs, type_of
 from turngraph.diagnosis.excerpts import quoted
-from turngraph.diagnosis.rule import Evidence, Rule, Suspect, all_of, shown_if
+from turngraph.diagnosis.rule import Evidence, Rule, Suspect, all_of, any_of, shown_if
 from turngraph.diagnosis.servers import (
     ANTHROPIC,
     CHAT,
@@ -135,9 +135,15 @@ REASONING_MISSING = Rule(
     },
     points_at="the message (anthropic, openai-chat) or the call (openai-responses, gemini)",
     fix="Send each reply back whole, reasoning and signatures included.",
-    wording=r"expected thinking or redacted_thinking|must start with a thinking block|first block must be thinking"
-    r"|reasoning_content.{0,40}(must be passed back|is missing)|missing reasoning_content"
-    r"|without its required reasoning item|missing an? thought_?signature",
+    wording=any_of(
+        r"expected thinking or redacted_thinking",
+        r"must start with a thinking block",
+        r"first block must be thinking",
+        r"reasoning_content.{0,40}(must be passed back|is missing)",
+        r"missing reasoning_content",
+        r"without its required reasoning item",
+        r"missing an? thought_?signature",
+    ),
     topic=all_of(
         _REASONING, r"missing|without|required|must (start|begin|include|be (passed|sent|included))|lacks"
     ),

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from turngraph.diagnosis.elements import member, parameter, type_of
 from turngraph.diagnosis.excerpts import quoted
-from turngraph.diagnosis.rule import Evidence, Rule, Suspect, all_of, shown_if
+from turngraph.diagnosis.rule import Evidence, Rule, Suspect, all_of, any_of, shown_if
 from turngraph.diagnosis.rules.reasoning import item_id
 from turngraph.diagnosis.servers import GEMINI, RESPONSES, Server, server_of
 from turngraph.model.conversation import Request
@@ -13,10 +13,16 @@ _ABSENT = r"(not found|does not exist)"
 _NO_ITEM = rf"items? with id .{{0,200}}{_ABSENT}|items are not persisted"
 _NO_STORED_REPLY = rf"previous.response.{{0,200}}{_ABSENT}|previous_response_not_found"
 _NO_CONVERSATION = rf"conversation with id .{{0,200}}{_ABSENT}"
-_NO_MODEL = (
-    rf"\bmodels?[ /]\S*( is| was)? {_ABSENT}|model_not_found|^model: \S+( \S+)?$|(unknown|invalid) model\b"
-    r"|is not a valid model|model not exist|deploymentnotfound|deployment for this resource does not exist"
-    r"|model \S+ is no longer available"
+_NO_MODEL = any_of(
+    rf"\bmodels?[ /]\S*( is| was)? {_ABSENT}",
+    r"model_not_found",
+    r"^model: \S+( \S+)?$",
+    r"(unknown|invalid) model\b",
+    r"is not a valid model",
+    r"model not exist",
+    r"deploymentnotfound",
+    r"deployment for this resource does not exist",
+    r"model \S+ is no longer available",
 )
 
 
@@ -49,7 +55,7 @@ def _unknown_items(request: Request) -> Iterator[Suspect]:
             continue
         if stateless and type_of(item) == "reasoning" and not member(item.raw, "encrypted_content"):
             explanation = f"With `store: false`, reasoning item {quoted(name)} needs its `encrypted_content`."
-            fix = 'Ask for it with `include: ["reasoning.encrypted_content"]` and send it back, or drop the item.'
+            fix = 'Request `include: ["reasoning.encrypted_content"]` and send it back, or drop the item.'
             evidence = shown_if(server_of(request) is Server.OPENAI)
             yield Suspect(item.pointer, explanation, evidence, (name,), _NO_ITEM, fix)
         else:

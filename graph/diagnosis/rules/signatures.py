@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from turngraph.diagnosis.complaint import Complaint
 from turngraph.diagnosis.elements import member, message_parts, runs, type_of
-from turngraph.diagnosis.rule import Evidence, Rule, Suspect, all_of, shown_if
+from turngraph.diagnosis.rule import Evidence, Rule, Suspect, all_of, any_of, shown_if
 from turngraph.diagnosis.rules.reasoning import item_id
 from turngraph.diagnosis.servers import ANTHROPIC, RESPONSES, Server, server_of
 from turngraph.model.conversation import Request
@@ -65,11 +65,15 @@ REASONING_MODIFIED = Rule(
     code="reasoning-modified",
     summary=_NOT_AS_SENT,
     dialects={
-        ANTHROPIC: "Thinking in the latest assistant message is unchanged and in order. Only the provider can tell."
+        ANTHROPIC: "Thinking in the latest assistant message is unchanged and in order. "
+        "Only the provider can tell."
     },
     points_at="the block",
     fix="Send the reply's blocks back as they came: do not filter, merge, edit or reorder them.",
-    wording=r"thinking.{0,80}(cannot|must not|may not) be (modified|changed|altered)|must remain as they were",
+    wording=any_of(
+        r"thinking.{0,80}(cannot|must not|may not) be (modified|changed|altered)",
+        r"must remain as they were",
+    ),
     heard=_modified,
     taken_on_trust=True,
 )
@@ -84,9 +88,15 @@ REASONING_BAD_SIGNATURE = Rule(
     },
     points_at="the block or item",
     fix="Drop reasoning that is unsigned or came from another provider, and send the rest unchanged.",
-    wording=r"invalid (signature|data) in (redacted_)?thinking|thinking\.signature(?!\S* extra)|invalid_encrypted_content"
-    r"|encrypted.content.{0,120}(could not be|not valid|invalid|failed)|(corrupted|invalid) thought.signature"
-    rf"|(thought|thinking).signature.{{0,20}}(is not valid|is invalid|verification failed)|{_BOUND_TO_PREFIX}",
+    wording=any_of(
+        r"invalid (signature|data) in (redacted_)?thinking",
+        r"thinking\.signature(?!\S* extra)",
+        r"invalid_encrypted_content",
+        r"encrypted.content.{0,120}(could not be|not valid|invalid|failed)",
+        r"(corrupted|invalid) thought.signature",
+        r"(thought|thinking).signature.{0,20}(is not valid|is invalid|verification failed)",
+        _BOUND_TO_PREFIX,
+    ),
     topic=all_of("signature", "thinking|reasoning|block"),
     find=_unsigned,
     heard=_unverified,

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from turngraph.diagnosis.complaint import Complaint
 from turngraph.diagnosis.elements import client_calls, member, message_parts, type_of
 from turngraph.diagnosis.excerpts import quoted
-from turngraph.diagnosis.rule import Evidence, Rule, Suspect, all_of, shown_if
+from turngraph.diagnosis.rule import Evidence, Rule, Suspect, all_of, any_of, shown_if, without
 from turngraph.diagnosis.servers import ANTHROPIC, CHAT, GEMINI, RESPONSES, Server, server_of
 from turngraph.model.conversation import Part, Request, ToolDefinition
 from turngraph.model.kinds import PartKind
@@ -133,7 +133,10 @@ DUPLICATE_TOOL_ID = Rule(
     dialects={ANTHROPIC: "`tool_use` ids are unique in the request."},
     points_at="the later call",
     fix="Give the later call and its result a new id.",
-    wording=r"tool_use ids must be unique|duplicate (tool.?(call|use).?ids?|value for tool_call_id)",
+    wording=any_of(
+        r"tool_use ids must be unique",
+        r"duplicate (tool.?(call|use).?ids?|value for tool_call_id)",
+    ),
     topic=all_of(r"duplicate|unique|more than once|already used", r"(\b|_)ids?\b"),
     find=_duplicate_ids,
 )
@@ -148,8 +151,11 @@ BAD_TOOL_ID = Rule(
     },
     points_at="the call",
     fix="Remap the ids of calls and their results when a conversation moves to another provider.",
-    wording=rf"(tool_use\.id|tool_use_id|tool_calls\S*\.id|call_id){_BAD_STRING}|tool call id was .* but must be"
-    r"|expected an id that begins with (fc|ctc)\b",
+    wording=any_of(
+        rf"(tool_use\.id|tool_use_id|tool_calls\S*\.id|call_id){_BAD_STRING}",
+        r"tool call id was .* but must be",
+        r"expected an id that begins with (fc|ctc)\b",
+    ),
     topic=all_of(r"(\b|_)ids?\b", r"invalid|long|length|pattern|characters|format|alphanumeric"),
     find=_bad_ids,
     heard=_id_named,
@@ -165,8 +171,12 @@ BAD_TOOL_NAME = Rule(
     },
     points_at="the definition, or the call",
     fix="Map characters such as . and / to _, in definitions and in the history.",
-    wording=rf"(tools|tool_use|tool_calls|functions?|input)\S*\.name{_BAD_STRING}|invalid (function|tool) name"
-    r"|function name was .* but must be|does not match .* - (tools|functions)\.\S*name",
+    wording=any_of(
+        rf"(tools|tool_use|tool_calls|functions?|input)\S*\.name{_BAD_STRING}",
+        r"invalid (function|tool) name",
+        r"function name was .* but must be",
+        r"does not match .* - (tools|functions)\.\S*name",
+    ),
     topic=all_of(
         r"\bnames?\b",
         r"tool|function",
@@ -184,8 +194,12 @@ BAD_TOOL_ARGUMENTS = Rule(
     },
     points_at="the call",
     fix="Store {} as the arguments of a call that was cut off, and say so in its result.",
-    wording=r"(tool|function).{0,30}arguments.{0,60}(valid json|as json|json format|json string)"
-    r"|invalid (function|tool.call) arguments",
-    topic=r"\A(?!.*request body).*(line \d+ column \d+|unterminated string|arguments.*json|json.*arguments)",
+    wording=any_of(
+        r"(tool|function).{0,30}arguments.{0,60}(valid json|as json|json format|json string)",
+        r"invalid (function|tool.call) arguments",
+    ),
+    topic=without(
+        r"request body", r"line \d+ column \d+|unterminated string|arguments.*json|json.*arguments"
+    ),
     find=_bad_arguments,
 )

@@ -7,7 +7,7 @@ from turngraph.diagnosis.complaint import Complaint
 from turngraph.diagnosis.elements import client_calls, client_results, leading, message_parts
 from turngraph.diagnosis.excerpts import quoted
 from turngraph.diagnosis.pairing import continues_stored_state, is_item_reference, unpaired
-from turngraph.diagnosis.rule import Evidence, Rule, Suspect, all_of, shown_if
+from turngraph.diagnosis.rule import Evidence, Rule, Suspect, all_of, any_of, shown_if
 from turngraph.diagnosis.servers import ANTHROPIC, CHAT, GEMINI, RESPONSES
 from turngraph.model.conversation import Part, Request
 
@@ -99,9 +99,17 @@ CALL_WITHOUT_RESULT = Rule(
     points_at="the call; `/previous_response_id` if the server holds it",
     fix="Send a result for every call. When a call is aborted or skipped, send an error result.",
     wording=(
-        r"tool_use ids were found without|tool_use block must have a corresponding|did not find \d+ tool_result"
-        r"|must be followed by tool messages|did not have response messages|insufficient tool messages"
-        rf"|no tool (\w+ )?output found|expected toolresult blocks|{_COUNTS_DIFFER}"
+        any_of(
+            r"tool_use ids were found without",
+            r"tool_use block must have a corresponding",
+            r"did not find \d+ tool_result",
+            r"must be followed by tool messages",
+            r"did not have response messages",
+            r"insufficient tool messages",
+            r"no tool (\w+ )?output found",
+            r"expected toolresult blocks",
+            _COUNTS_DIFFER,
+        )
     ),
     topic=all_of(
         _TOOL,
@@ -124,10 +132,19 @@ RESULT_WITHOUT_CALL = Rule(
     points_at="the result",
     fix="Trim or compact history at turn boundaries, so that a call and its result stay or go together.",
     wording=(
-        r"unexpected tool_use_id|tool_result block must have a corresponding|must be a response to a prece+ding"
-        r"|tool_result block\(s\) provided when|no tool (\w+ )?call found|tool_call_id .{0,80}not found"
-        r"|function response turn comes immediately after|unexpected role tool after|unexpected tool call id"
-        rf"|tool results? tool id.{{0,80}}not found|{_COUNTS_DIFFER}"
+        any_of(
+            r"unexpected tool_use_id",
+            r"tool_result block must have a corresponding",
+            r"must be a response to a prece+ding",
+            r"tool_result block\(s\) provided when",
+            r"no tool (\w+ )?call found",
+            r"tool_call_id .{0,80}not found",
+            r"function response turn comes immediately after",
+            r"unexpected role tool after",
+            r"unexpected tool call id",
+            r"tool results? tool id.{0,80}not found",
+            _COUNTS_DIFFER,
+        )
     ),
     topic=all_of(
         _TOOL,

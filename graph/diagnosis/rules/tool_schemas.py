@@ -5,7 +5,7 @@ from typing import Any
 
 from turngraph.diagnosis.elements import member
 from turngraph.diagnosis.excerpts import quoted
-from turngraph.diagnosis.rule import Evidence, Rule, Suspect, shown_if
+from turngraph.diagnosis.rule import Evidence, Rule, Suspect, any_of, shown_if, without
 from turngraph.diagnosis.servers import ANTHROPIC, CHAT, GEMINI, RESPONSES, Server, server_of
 from turngraph.model.conversation import Request, ToolDefinition
 from turngraph.model.jsondata import child_pointer
@@ -115,9 +115,16 @@ BAD_TOOL_SCHEMA = Rule(
     },
     points_at="the definition",
     fix="Rewrite the schema within what the provider supports.",
-    wording=r"tools\S*\.input_schema(?!\S* extra inputs)|input_schema does not support|invalid_function_parameters"
-    r"|invalid schema for (function|tool)|function_?declarations\[\d+\]\.parameters"
-    r"|functiondeclaration .{0,60}schema",
-    topic=r"\A(?!.*(response_format|text\.format|response_?schema|output_config)).*(schema|additionalProperties)",
+    wording=any_of(
+        r"tools\S*\.input_schema(?!\S* extra inputs)",
+        r"input_schema does not support",
+        r"invalid_function_parameters",
+        r"invalid schema for (function|tool)",
+        r"function_?declarations\[\d+\]\.parameters",
+        r"functiondeclaration .{0,60}schema",
+    ),
+    topic=without(
+        r"response_format|text\.format|response_?schema|output_config", r"schema|additionalProperties"
+    ),
     find=_bad_schemas,
 )

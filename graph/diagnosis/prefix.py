@@ -1,0 +1,65 @@
+"""What each provider's cached prefix is made of, how far it reaches and how long it lasts."""
+
+from typing import Any
+
+from turngraph.diagnosis.elements import Element, every_part, member, unwrapped, within
+from turngraph.diagnosis.rules.cache_markers import automatic_marker, markers
+from turngraph.diagnosis.servers import ANTHROPIC, GEMINI, Server, gpt_version, server_of
+from turngraph.model.conversation import Request
+
+_MINUTE = 60
+_HOUR = 3600
+
+# "tools", "system" and "messages" are sections. The rest are settings, with the member that counts.
+_ANTHROPIC_ORDER = (
+    *("model", "tools", "speed", "system", "tool_choice"),
+    *("thinking.type", "thinking.budget_tokens", "messages"),
+)
+_GEMINI_ORDER = ("model", "cachedContent", "cached_content", "system", "tools", "toolConfig", "messages")
+_OPENAI_ORDER = (
+    *("model", "prompt_cache_key", "service_tier", "tools", "response_format", "text.format"),
+    *("reasoning_effort", "reasoning.effort", "verbosity", "text.verbosity", "system", "messages"),
+)
+_DEFAULTS = {"thinking.type": "disabled", "tool_choice": {"type": "auto"}, "service_tier": "auto"}
+
+
+def prefix_order(dialect: str) -> tuple[str, ...]:
+    return {ANTHROPIC: _ANTHROPIC_ORDER, GEMINI: _GEMINI_ORDER}.get(dialect, _OPENAI_ORDER)
+
+
+def setting_differs(setting: str, pointer: str, old: Request, new: Request) -> bool:
+    """True if the parameter at this pointer is the setting, and differs where the cache cares."""
+    if setting == "model":
+        return pointer in ("", "/model")
+    is_it = pointer.rpartition("/")[2] == setting.partition(".")[0]
+    return is_it and _setting(old, setting) != _setting(new, setting)
+
+
+def _setting(request: Request, setting: str) -> Any:
+    return member(unwrapped(request)[0], *setting.split(".")) or _DEFAULTS.get(setting)
+
+
+def is_cached(request: Request, pointer: str) -> bool:
+    """Anthropic caches up to the last marker. The others cache the whole prompt."""
+    if request.dialect != ANTHROPIC or automatic_marker(request):
+        return True
+    last = markers(request)[-1].pointer
+    if pointer in ("/tools", "/speed"):
+        return not within(last, "/tools")
+    if pointer in ("/system", "/tool_choice", "/thinking"):
+        return within(last, "/messages")
+    elements: list[Element] = [*request.tools, *every_part(request)]
+    order = [element.pointer for element in elements]
+    first = next((index for index, each in enumerate(order) if within(each, pointer)), 0)
+    return first <= order.index(last)
+
+
+def lifetime_seconds(request: Request) -> int:
+    if request.dialect == ANTHROPIC:
+        last = automatic_marker(request) or next(reversed(markers(request)), None)
+        return _HOUR if last and last.lasts_an_hour else 5 * _MINUTE
+    if request.raw.get("prompt_cache_retention") == "24h":
+        return 24 * _HOUR
+    if server_of(request) is Server.OPENAI and gpt_version(request) >= (5, 6):
+        return 30 * _MINUTE
+    return 5 * _MINUTE
