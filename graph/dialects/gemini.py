@@ -104,7 +104,7 @@ def _spelling(holder: dict[str, Any], name: str) -> str:
 
 
 def _get(holder: dict[str, Any], name: str) -> Any:
-    return holder.get(_spelling(holder, name))
+    return holder[name] if name in holder else holder.get(_snake_case(name))
 
 
 def _each(holder: dict[str, Any], name: str, pointer: str) -> list[tuple[Any, str]]:

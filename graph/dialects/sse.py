@@ -5,6 +5,8 @@ from codecs import BOM_UTF8
 
 from turngraph.dialects.base import StreamEvent
 
+# What most reads of a live stream hold: exactly one event.
+_PLAIN_EVENT = re.compile(rb"(?:event: ([\w.]+)\n)?data: (.*)\n\n")
 _STRUCTURE = re.compile(rb'["{}\[\]]')
 _STRING_END = re.compile(rb'["\\]')
 
@@ -15,16 +17,21 @@ class SseParser:
     def __init__(self) -> None:
         self._unfinished_line: list[bytes] = []
         self._at_start = True
+        self._between_events = False
         self._after_return = False
         self._in_bare_json = False
         self._name: str | None = None
         self._data: list[str] = []
 
     def feed(self, data: bytes) -> list[StreamEvent]:
+        if self._between_events and b"\r" not in data and (whole := _PLAIN_EVENT.fullmatch(data)):
+            name = whole[1].decode() if whole[1] else None
+            return [StreamEvent(name, whole[2].decode(errors="replace"))]
         if not data:
             return []
         if self._after_return:
             data = data.removeprefix(b"\n")
+        self._between_events = data.endswith(b"\n\n")
         self._after_return = data.endswith(b"\r")
         if b"\r" in data:
             data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")

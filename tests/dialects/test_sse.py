@@ -76,3 +76,10 @@ def test_an_array_gives_its_elements_wherever_it_was_split(elements, places):
         parser = ArrayParser()
         assert [json.loads(event.data) for event in parse_in_pieces(parser, body, split)] == elements
         assert parser.closed
+
+
+def test_whole_events_read_the_same_one_at_a_time():
+    frames = [b"data: 0\n\n", b"event: a.b\ndata: 1\n\n", b"data: 2\rdata: 3\n\n", b"data: ", b"data: 4\n\n"]
+    parser = SseParser()
+
+    assert [event for frame in frames for event in parser.feed(frame)] == stream_events(b"".join(frames))
