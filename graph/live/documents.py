@@ -100,9 +100,7 @@ class Documents:
 
 def _explained(error: GraphQLError, graph: LiveGraph) -> dict[str, Any]:
     if error.message == "Validation aborted.":
-        problem = (
-            "The query is over the complexity limit: it repeats the same fields too often to be checked."
-        )
+        problem = "The query is over the complexity limit: it repeats fields too often to be checked."
         return refusal_error(Refusal("QUERY_TOO_COMPLEX", f"{problem} Select each field once."))
     if not isinstance(error, _UnknownField):
         return request_error(error, "INVALID_QUERY")
