@@ -1,0 +1,83 @@
+"""Where a command would send its calls, and how to send them through the proxy instead."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+from turngraph.intake.upstreams import PRESETS
+
+# Clients differ on whether the API version belongs to the base URL; an upstream never holds it.
+_VERSIONS = ("/v1", "/v1beta")
+
+
+class Launch(NamedTuple):
+    command: list[str]
+    environment: dict[str, str]
+
+
+@dataclass(frozen=True)
+class Plan:
+    # By upstream name, the base URLs that the command would call if left alone.
+    targets: dict[str, str]
+    # Takes, by the same names, the base URLs to call in their place.
+    redirect: Callable[[Mapping[str, str]], Launch]
+    # What will go unrecorded, and why.
+    cautions: list[str] = field(default_factory=list)
+
+    @property
+    def upstreams(self) -> dict[str, str]:
+        return {name: _split_version(url)[0] for name, url in self.targets.items()}
+
+    def routes(self, server_url: str, upstreams: Mapping[str, str]) -> dict[str, str] | None:
+        """The proxy's URL for each target, or None if the server lacks exactly the upstream of any."""
+        routes = {name: _route(name, url, server_url, upstreams) for name, url in self.targets.items()}
+        return None if None in routes.values() else {name: route for name, route in routes.items() if route}
+
+
+def _split_version(url: str) -> tuple[str, str]:
+    url = url.rstrip("/")
+    version = next((version for version in _VERSIONS if url.endswith(version) and "?" not in url), "")
+    return url.removesuffix(version), version
+
+
+def _route(name: str, target: str, server_url: str, upstreams: Mapping[str, str]) -> str | None:
+    if target.startswith(f"{server_url}/proxy/"):
+        return target
+    for upstream, rest in (_split_version(target), (target.rstrip("/"), "")):
+        names = [each for each, url in upstreams.items() if url.rstrip("/") == upstream]
+        if names:
+            return f"{server_url}/proxy/{name if name in names else names[0]}{rest}"
+    return None
+
+
+def usual_base_url(provider: str, version: str = "") -> str:
+    return PRESETS[provider] + version
+
+
+def option_values(arguments: Sequence[str], *names: str) -> list[tuple[int, str]]:
+    """Each value given to an option, with the position just after it."""
+    values = []
+    for at, argument in enumerate(arguments):
+        name, equals, value = argument.partition("=")
+        if argument == "--":
+            break
+        if name in names and equals:
+            values.append((at + 1, value))
+        elif argument in names and at + 1 < len(arguments):
+            values.append((at + 2, arguments[at + 1]))
+    return values
+
+
+def read_settings(path: Path) -> str:
+    """The text of another program's settings; none if the file cannot be read."""
+    try:
+        content = path.read_bytes()
+    except OSError:
+        return ""
+    is_wide = content.startswith((b"\xff\xfe", b"\xfe\xff"))
+    return content.decode("utf-16" if is_wide else "utf-8-sig", errors="replace")
+
+
+def home_folder(environment: Mapping[str, str]) -> Path:
+    return Path(environment.get("HOME") or Path.home())

@@ -1,0 +1,30 @@
+"""Scripted agents whose traffic fills every part of the graph.
+
+with ScriptedProvider() as provider:
+    ...  # start a server with the upstreams `demo_upstreams(provider)`
+    play(server_url, provider)
+"""
+
+import httpx2
+
+from turngraph.intake.upstreams import PRESETS
+from turngraph.testing.demo.agent import Stage
+from turngraph.testing.demo.coding import fix_the_timetable
+from turngraph.testing.demo.others import report_by_events, triage_a_ticket, write_release_notes
+from turngraph.testing.provider import ScriptedProvider
+
+__all__ = ["demo_upstreams", "play"]
+
+
+def demo_upstreams(provider: ScriptedProvider) -> dict[str, str]:
+    return dict.fromkeys(PRESETS, provider.url)
+
+
+def play(server_url: str, provider: ScriptedProvider, *, suffix: str = "") -> None:
+    """Play every session through the server's proxy and event route. `suffix` ends each session's id."""
+    with httpx2.Client(base_url=server_url, trust_env=False, timeout=60) as http:
+        stage = Stage(http, provider, suffix)
+        report_by_events(stage)
+        write_release_notes(stage)
+        triage_a_ticket(stage)
+        fix_the_timetable(stage)

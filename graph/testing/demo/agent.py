@@ -1,0 +1,81 @@
+"""A scripted agent: it sends real requests through the proxy, having first told the provider what to answer."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+import httpx2
+
+from turngraph.testing.builders import Conversation
+from turngraph.testing.provider import ScriptedProvider, Step
+from turngraph.testing.script import Answer, Delivery, Result, new_id
+
+
+@dataclass(frozen=True)
+class Stage:
+    http: httpx2.Client
+    provider: ScriptedProvider
+    suffix: str
+
+    def report(self, session: str, kind: str, data: dict[str, Any], **envelope: Any) -> None:
+        event = {
+            "session": session + self.suffix,
+            "type": kind,
+            "data": data,
+            "id": new_id("evt_"),
+            **envelope,
+        }
+        self.http.post("/v1/events", json=[event]).raise_for_status()
+
+    def settle(self) -> None:
+        """A query waits for the recorder, so that the log keeps the order of the story."""
+        self.http.post("/graphql", json={"query": "{ usage { outputTokens } }"}).raise_for_status()
+
+
+class Agent:
+    def __init__(
+        self,
+        stage: Stage,
+        chat: Conversation,
+        session: str | None,
+        *,
+        parent: str | None = None,
+        **fields: Any,
+    ) -> None:
+        """With no session, turngraph has to follow the conversation. `fields` go into every request."""
+        self.chat = chat
+        self._stage = stage
+        self._fields = fields
+        self._proxy = "/proxy/" + chat.dialect.partition("-")[0]
+        self._headers = {"user-agent": "demo-agent/1.0", "authorization": "Bearer demo"}
+        if session:
+            self._headers["x-session-id"] = session if parent else session + stage.suffix
+        if parent:
+            self._headers["x-parent-session-id"] = parent + stage.suffix
+
+    def send(self, response: Step, path: str | None = None, **fields: Any) -> None:
+        """One attempt. The conversation stays as it is."""
+        self._stage.provider.add(response)
+        url, body = self._proxy + (path or self.chat.path), self.chat.body(**self._fields | fields)
+        is_held = isinstance(response, Delivery) and response.gate is not None
+        is_cut = isinstance(response, Delivery) and response.cut_after is not None
+        with (
+            suppress(*[httpx2.RemoteProtocolError] * is_cut),
+            self._stage.http.stream("POST", url, json=body, headers=self._headers) as stream,
+        ):
+            # The agent gives up on a stream that stalls.
+            next(stream.iter_bytes()) if is_held else stream.read()
+        if is_held:
+            self._stage.provider.requests[-1].hung_up.wait(30)
+        self._stage.settle()
+
+    def turn(self, answer: Answer, *outputs: str | Result, **fields: Any) -> None:
+        """A call that succeeds. Its tools then run, and give these outputs in order."""
+        self.send(answer, **fields)
+        self.chat.assistant(answer)
+        results = [
+            output if isinstance(output, Result) else Result(call, output)
+            for call, output in zip(answer.calls, outputs, strict=False)
+        ]
+        if results:
+            self.chat.results(*results)

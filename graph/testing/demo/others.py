@@ -1,0 +1,76 @@
+"""Smaller sessions: in OpenAI's two dialects, and from a host that reports without the proxy."""
+
+import threading
+
+from turngraph.model.usage import Usage
+from turngraph.testing.builders import Conversation
+from turngraph.testing.demo.agent import Agent, Stage
+from turngraph.testing.script import Answer, Call, Delivery, Fault, Raw, Thinking, Tool, new_id
+
+_GATEWAY_PAGE = (
+    "<html><head><title>502 Bad Gateway</title></head><body>The origin did not answer.</body></html>"
+)
+
+
+def write_release_notes(stage: Stage) -> None:
+    """It names no session, repeats one call to no effect, and runs into its output cap."""
+    stage.provider.add(
+        Raw('{"object":"list","data":[{"id":"gpt-5"}]}', headers={"content-type": "application/json"})
+    )
+    stage.http.get("/proxy/openai/v1/models").raise_for_status()
+
+    chat = Conversation(
+        "openai-chat", system="You write release notes.", tools=[Tool("git_log", "List commits.")]
+    )
+    agent = Agent(stage, chat.user("Write the notes for version 2.4."), None)
+    agent.send(Raw(_GATEWAY_PAGE, 502, {"content-type": "text/html"}))
+    for step in range(4):
+        usage = Usage(input_tokens=300 + 40 * step, output_tokens=25)
+        agent.turn(Answer(Call("git_log", {"path": "v2.4"}), usage=usage), "fatal: unknown revision v2.4")
+    usage = Usage(input_tokens=460, output_tokens=4096)
+    agent.turn(
+        Answer("Version 2.4 has no tag yet. Since 2.3, the departure board", stop="length", usage=usage)
+    )
+
+
+def triage_a_ticket(stage: Stage) -> None:
+    """The server holds its history. One stream fails inside its 200, and the user abandons another."""
+    session = "ticket-triage"
+    chat = Conversation("openai-responses", system="Sort tickets.", tools=[Tool("read_ticket")], stream=True)
+    agent = Agent(stage, chat.user("How urgent is ticket 88?"), session, reasoning={"effort": "low"})
+    stage.report(session, "session.updated", {"name": "Triage ticket 88"})
+    first = Answer(
+        Thinking("I have to read it first."), Call("read_ticket", {"path": "88"}), id=new_id("resp_")
+    )
+    agent.turn(first, "The board is blank after 23:30.")
+
+    del chat.history[:-1]
+    busy = Fault(529, "Our servers are currently overloaded. Please try again later.")
+    agent.send(Answer("It is urg", error=busy), previous_response_id=first.id)
+    second = Answer("It is urgent: it happens every night.", id=new_id("resp_"), model="gpt-5-mini")
+    agent.turn(second, previous_response_id=first.id)
+
+    chat.history.clear()
+    chat.user("Draft a reply to the reporter.")
+    stalled = Delivery(
+        Answer("Thank you for telling us about the board."), gate=threading.Event(), hold_after=5
+    )
+    agent.send(stalled, previous_response_id=second.id)
+
+
+def report_by_events(stage: Stage) -> None:
+    session = "nightly-report"
+    settings = {"name": "Nightly report", "model": "local-8b", "phase": "idle", "tools": ["count_passengers"]}
+    stage.report(session, "session.updated", settings | {"systemPrompt": "Summarise the day's crossings."})
+    stage.report(session, "message.added", {"role": "user", "text": "How many passengers crossed today?"})
+    stage.report(
+        session,
+        "tool.called",
+        {"name": "count_passengers", "callId": "count-1", "arguments": {"day": "today"}},
+    )
+    stage.report(session, "tool.finished", {"callId": "count-1", "output": "1204"})
+    stage.report(session, "error.reported", {"message": "Connection error."})
+    stage.report(session, "message.added", {"role": "assistant", "text": "1,204 passengers crossed."})
+    stage.report(
+        session, "session.compacted", {"summary": "1,204 crossed.", "tokensBefore": 7900, "tokensAfter": 40}
+    )
