@@ -33,8 +33,8 @@ class Complaint:
     def __init__(self, request: Request, failure: Failure) -> None:
         self.message = failure.message[:_LONGEST_READ]
         self.words = spoken(failure)
-        # Without its paths, whose steps (content, tool_result) would pass for a subject.
-        self.prose = INDEXED_PATH.sub("", self.words)
+        # With only the end of each path, whose other steps (content, tool_result) would pass for a subject.
+        self.prose = INDEXED_PATH.sub(lambda path: re.findall(r"[A-Za-z_$][\w$-]*", path[0])[-1], self.words)
         self.elements = Elements(request)
         self.places = places(request, failure, self.message, self.elements)
         self._abbreviations = _ABBREVIATION.findall(self.message)

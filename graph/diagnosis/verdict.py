@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from turngraph.diagnosis.complaint import Complaint, matches, spoken
+from turngraph.diagnosis.problems import problems
 from turngraph.diagnosis.rule import Evidence, Fault, Rule, Suspect
 from turngraph.diagnosis.rules.catalogue import RULES
 from turngraph.diagnosis.rules.overflow import overflow
@@ -65,13 +66,14 @@ def _cause(request: Request, failure: Failure) -> Fault | None:
     if named := [rule for rule in RULES if complaint.says(rule.wording)]:
         return _named_cause(named, request, complaint)
     if complaint.is_vague and failure.kind is ErrorKind.INVALID_REQUEST:
-        leads = [
-            lead for lead in _leads(RULES, request, complaint) if lead.suspect.evidence is Evidence.SHOWN
-        ]
-    else:
-        related = [rule for rule in RULES if matches(rule.topic, complaint.prose)]
-        leads = [lead for lead in _leads(related, request, complaint) if _stands_on_topic(lead)]
-    leads = [lead for lead in leads if not complaint.points_elsewhere(lead.suspect.pointer, 2)]
+        faults = (fault for fault in problems(request) if not complaint.points_elsewhere(fault.pointer, 2))
+        return next(faults, None)
+    related = [rule for rule in RULES if matches(rule.topic, complaint.prose)]
+    leads = [
+        lead
+        for lead in _leads(related, request, complaint)
+        if _stands_on_topic(lead) and not complaint.points_elsewhere(lead.suspect.pointer, 2)
+    ]
     return _fault(_heaviest(leads, complaint)[0]) if leads else None
 
 

@@ -12,6 +12,8 @@ from turngraph.model.jsondata import child_pointer
 from turngraph.model.kinds import PartKind
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
+_HOLDER = r"text|content|message|part|block|tool.calls"
+_NOTHING = r"\bempty|\bblank|whitespace|at least (1|one) (char|item|part)"
 _EMPTY_TEXT = r"(?<!non-whitespace )\btext\b(?!.*whitespace)|input cannot be empty|oneof"
 _EMPTY_MESSAGE = r"non-empty content|(content|message)\b[^.]* (not be|cannot be|is) empty|must have"
 
@@ -114,9 +116,7 @@ EMPTY_CONTENT = Rule(
             r"with role \w+ must not be empty",
         )
     ),
-    topic=without(
-        r"\b(name|id|signature|tools)\b", r"\bempty|\bblank|whitespace|at least (1|one) (char|item|part)"
-    ),
+    topic=without(r"\b(name|id|signature|tools)\b", rf"({_HOLDER}).*({_NOTHING})|({_NOTHING}).*({_HOLDER})"),
     find=_empty_content,
 )
 

@@ -1,0 +1,99 @@
+import pytest
+
+from support.requests import MARKER, A, C, G, R, read, tool_loop
+from turngraph.diagnosis.cache import Sent, cache_use
+from turngraph.model.usage import Usage
+from turngraph.testing import Tool
+
+WARM = Usage(input_tokens=9000, cache_read_tokens=8000, cache_write_tokens=1000)
+HIT = Usage(input_tokens=9500, cache_read_tokens=9000, cache_write_tokens=500)
+COLD = Usage(input_tokens=9500, cache_write_tokens=9500)
+
+
+def sent(chat, usage, **fields):
+    body = chat.body(**fields)
+    if chat.dialect == A:
+        body["messages"][-1]["content"][-1]["cache_control"] = MARKER
+    return Sent(read(chat, body), usage)
+
+
+def next_turn(chat, usage, **fields):
+    return sent(chat.assistant("Done.").user("More."), usage, **fields)
+
+
+@pytest.mark.parametrize("dialect", [A, C, R, G])
+@pytest.mark.parametrize(
+    ("usage", "idle", "status", "rebilled"),
+    [
+        (HIT, 400, "HIT", 0),
+        (COLD, 400, "EXPIRED", 9000),
+        (COLD, 5, "MISSED", 9000),
+        (None, 5, "UNUSED", None),
+    ],
+)
+def test_a_request_that_only_grows_has_no_edit(dialect, usage, idle, status, rebilled):
+    chat = tool_loop(dialect)
+    use = cache_use(sent(chat, WARM), next_turn(chat, usage), idle)
+    assert (use.status, use.rebilled_tokens, use.edit) == (status, rebilled, None)
+
+
+@pytest.mark.parametrize(
+    ("dialect", "pointer"),
+    [(A, "/system/0"), (C, "/messages/0"), (R, "/instructions"), (G, "/systemInstruction/parts/0")],
+)
+def test_an_edited_system_prompt_is_the_break_with_both_sides_and_the_cost(dialect, pointer):
+    chat = tool_loop(dialect)
+    old = sent(chat, WARM)
+    chat.system = "Be kind."
+    del chat.history[1:3]
+    edit = cache_use(old, next_turn(chat, COLD), 5).edit
+    assert (edit.pointer, edit.before, edit.after) == (pointer, "Be brief.", "Be kind.")
+    assert edit.summary.endswith("9,000 tokens re-billed")
+
+
+def test_the_first_edit_follows_the_providers_prefix_order():
+    chat = tool_loop(A)
+    old = sent(chat, WARM)
+
+    def first(**fields):
+        return cache_use(old, sent(chat, COLD, max_tokens=5, **fields), 5).edit.pointer
+
+    chat.history[2]["content"][0]["content"] = "[cleared]"
+    assert first() == "/messages/2/content/0"
+    assert first(tool_choice={"type": "auto"}) == "/messages/2/content/0"
+    assert first(tool_choice={"type": "any"}) == "/tool_choice"
+    chat.system = "Be kind."
+    assert first(tool_choice={"type": "any"}) == "/system/0"
+    chat.tools.append(Tool("write"))
+    assert first() == "/tools/2"
+    assert first(model="claude-opus-5") == "/model"
+
+
+def test_an_edit_after_the_last_marker_loses_nothing():
+    chat = tool_loop(A)
+    chat.history[2]["content"][0]["cache_control"] = MARKER
+    old = Sent(read(chat), WARM)
+    chat.history[4]["content"][0]["content"] = "[cleared]"
+    assert cache_use(old, Sent(read(chat), HIT), 5).edit is None
+
+
+def test_a_block_added_to_the_last_message_extends_the_prefix():
+    chat = tool_loop(A)
+    old = sent(chat, WARM)
+    chat.history[-1]["content"].append({"type": "text", "text": "Be quick."})
+    assert cache_use(old, sent(chat, HIT), 5).edit is None
+    chat.history[0]["content"].append({"type": "text", "text": "Be quick."})
+    assert cache_use(old, sent(chat, HIT), 5).edit.pointer == "/messages/0/content/1"
+
+
+def test_an_hour_long_cache_does_not_expire_in_ten_minutes():
+    chat = tool_loop(A)
+    old = Sent(read(chat, chat.body(cache_control=MARKER | {"ttl": "1h"})), WARM)
+    assert cache_use(old, next_turn(chat, COLD), 600).status == "MISSED"
+
+
+def test_a_miss_without_an_edit_is_given_its_reason():
+    old = tool_loop(A, rounds=((1,),))
+    new = tool_loop(A, rounds=((1, 12),))
+    new.history[:3] = old.history
+    assert "looks back only 20" in cache_use(sent(old, WARM), sent(new, COLD), 5).explanation
