@@ -63,8 +63,9 @@ def judge(request: Request | None, failure: Failure) -> Judgement:
 
 def _cause(request: Request, failure: Failure) -> Fault | None:
     complaint = Complaint(request, failure)
-    if named := [rule for rule in RULES if complaint.says(rule.wording)]:
-        return _named_cause(named, request, complaint)
+    named = [rule for rule in RULES if complaint.says(rule.wording)]
+    if cause := _named_cause(named, request, complaint):
+        return cause
     if complaint.is_vague and failure.kind is ErrorKind.INVALID_REQUEST:
         faults = (fault for fault in problems(request) if not complaint.points_elsewhere(fault.pointer, 2))
         return next(faults, None)

@@ -39,7 +39,7 @@ def _empty_blocks(request: Request) -> Iterator[Suspect]:
         if part.raw == {} or (is_block and not part.text):
             shown = evidence if is_block else Evidence.LIKELY
             yield Suspect(part.pointer, "This text block is empty.", shown, about=_EMPTY_TEXT)
-        elif is_block and part.text.isspace():
+        elif (is_block or part.pointer == "/system") and part.text.isspace():
             yield Suspect(
                 part.pointer, "This text block holds only whitespace.", evidence, about="whitespace"
             )
@@ -63,16 +63,13 @@ def _empty_message(request: Request, message: Utterance) -> Iterator[Suspect]:
         yield Suspect(message.pointer, "This message holds only whitespace.", evidence, about="whitespace")
 
 
-def _lone_surrogates(request: Request) -> Iterator[Suspect]:
+def _lone_surrogates(request: Request) -> list[Suspect]:
     found = list(_surrogates_in(request.raw))
-    elements = Elements(request) if found else None
-    for pointer, half in found:
-        assert elements is not None
-        explanation = (
-            f"A string holds \\u{ord(half):04x}, half of a surrogate pair: text was cut mid-character."
-        )
-        about = r"\A(?!.*no high)" if half < "\udc00" else r"\A(?!.*no low)"
-        yield Suspect(elements.holding(pointer), explanation, about=about)
+    if not found:
+        return []
+    elements = Elements(request)
+    explanation = "A string holds \\u{:04x}, half of a surrogate pair: text was cut mid-character."
+    return [Suspect(elements.holding(pointer), explanation.format(ord(half))) for pointer, half in found]
 
 
 def _surrogates_in(document: Any) -> Iterator[tuple[str, str]]:

@@ -54,8 +54,7 @@ def _refuses_prefill(request: Request, parts: list[Part]) -> bool:
 
 
 def _out_of_order(request: Request) -> Iterator[Suspect]:
-    for before, message in pairwise([None, *request.messages]):
-        assert message is not None
+    for before, message in zip([None, *request.messages], request.messages, strict=False):
         if (
             request.dialect == GEMINI
             and client_calls(message.parts)

@@ -76,10 +76,10 @@ def _conflicts(request: Request) -> Iterator[Suspect]:
         if request.raw.get(kept) is not None and request.raw.get(dropped) is not None:
             explanation = f"`{kept}` and `{dropped}` cannot be sent together."
             about = all_of(dropped, rf"{kept}|\.\.\.")
-            yield Suspect(parameter(dropped), explanation, shown_if(refused), about=about)
-            yield Suspect(
-                parameter(kept), explanation, Evidence.POSSIBLE, about=all_of(about, "conversation")
-            )
+            yield Suspect(parameter(dropped), explanation, shown_if(refused), (dropped,), about)
+            if request.dialect == RESPONSES:
+                # Either may go, so the provider's `param` decides.
+                yield Suspect(parameter(kept), explanation, Evidence.POSSIBLE, (kept,), about)
 
 
 UNSUPPORTED_PARAMETER = Rule(

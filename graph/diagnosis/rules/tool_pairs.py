@@ -113,8 +113,9 @@ CALL_WITHOUT_RESULT = Rule(
     ),
     topic=all_of(
         _TOOL,
-        rf"(missing|without|no|lacks?|needs?|requires?|expected|followed by)\b.{{0,40}}({_RESULT})"
-        rf"|unanswered|not (been )?answered|({_RESULT})\w* (is |are )?(missing|required)",
+        rf"\b(missing|without|no|lacks?|needs?|requires?|expected|followed by)\b.{{0,40}}({_RESULT})"
+        rf"|response turn comes|unanswered|not (been )?answered"
+        rf"|({_RESULT})\w* (is |are )?(missing|required)",
     ),
     find=_calls_without_result,
     heard=_stored_call_without_result,

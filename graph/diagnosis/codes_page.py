@@ -1,0 +1,31 @@
+"""Writes docs/diagnosis-codes.md from the rules: python -m turngraph.diagnosis.codes_page"""
+
+from turngraph.diagnosis.rule import Rule
+from turngraph.diagnosis.rules.catalogue import RULES
+
+_OPENING = """\
+# Cause codes
+
+The values of `Problem.code`. [Diagnosis](diagnosis.md) says how a code is chosen.
+
+Each table says what a valid request is like. A code is also given in other dialects when the provider's
+message names the fault, as happens behind gateways.
+
+This page is generated: `python -m turngraph.diagnosis.codes_page > docs/diagnosis-codes.md`.
+"""
+
+
+def codes_page() -> str:
+    return "\n".join([_OPENING, *map(_section, RULES)])
+
+
+def _section(rule: Rule) -> str:
+    rows = "".join(f"| {dialect} | {text} |\n" for dialect, text in rule.dialects.items())
+    return (
+        f"## {rule.code}\n\n{rule.summary}\n\n| Dialect | Rule |\n|---|---|\n{rows}\n"
+        f"Points at {rule.points_at}. Fix: {rule.fix}\n"
+    )
+
+
+if __name__ == "__main__":
+    print(codes_page(), end="")
