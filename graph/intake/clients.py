@@ -35,6 +35,7 @@ _FOLDER = re.compile(
     r"<cwd>\s*([^<\n]+?)\s*</cwd>"
     r"|(?:(?:Current|Primary) working|Working) directory: ([^\n]+)"
     r"|I'm currently working in the directory: ([^\n]+)"
+    r"|Workspace Directories:\*\*\s+- ([^\n]+)"
 )
 _ABSOLUTE_PATH = re.compile(r"/|~|[A-Za-z]:[\\/]|\\\\")
 
@@ -49,6 +50,8 @@ _SIDE_PROMPTS = {
     "You are a context summarization assistant": Purpose.COMPACTION,
     "You are a helpful AI assistant tasked with summarizing conversations": Purpose.COMPACTION,
     "You are the component that summarizes internal chat history": Purpose.COMPACTION,
+    "You are a specialized system component responsible for distilling chat history": Purpose.COMPACTION,
+    "You are a specialized Task Routing AI": Purpose.AUXILIARY,
     "You are a title generator": Purpose.TITLE,
     "Analyze if this message indicates a new conversation topic": Purpose.TITLE,
     "Summarize this coding conversation in under 50 characters": Purpose.TITLE,
@@ -158,7 +161,7 @@ def _folder(request: Request, prompts: list[str]) -> str | None:
     ]
     for text in (*injected, *prompts):
         # The regular expression alone would cost more than the rest of a call's recording.
-        for hint in ("<cwd>", "orking directory: ", "working in the directory: "):
+        for hint in ("<cwd>", "orking directory: ", "working in the directory: ", "Workspace Directories:"):
             at = text.rfind(hint)
             found = _FOLDER.search(text, max(0, at - 20), at + 1000) if at >= 0 else None
             if found and _ABSOLUTE_PATH.match(folder := found[found.lastindex or 0].strip()):

@@ -89,6 +89,7 @@ def test_only_an_id_that_names_a_conversation_is_a_session(headers, fields, sess
         (" - Primary working directory: /code", "Hi", "/code"),
         ("<cwd>\n/code\n</cwd>", "Hi", "/code"),
         (None, "<environment_context>\n  <cwd>/code</cwd>", "/code"),
+        (None, "<session_context>\n- **Workspace Directories:**\n  - /code\n  - /more", "/code"),
         ("Working directory: keep it tidy", "Current working directory: /quoted", None),
     ],
 )

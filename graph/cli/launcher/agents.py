@@ -3,12 +3,22 @@
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from turngraph.cli.launcher.claude_code import plan_claude_code
 from turngraph.cli.launcher.codex import plan_codex
+from turngraph.cli.launcher.gemini_cli import plan_gemini_cli
 from turngraph.cli.launcher.pi import plan_pi
 from turngraph.cli.launcher.plan import Plan
 from turngraph.cli.launcher.variables import plan_variables
 
-_PLANNERS = {"codex": plan_codex, "pi": plan_pi, "pi-coding-agent": plan_pi}
+_PLANNERS = {
+    "claude": plan_claude_code,
+    "claude-code": plan_claude_code,
+    "gemini": plan_gemini_cli,
+    "gemini-cli": plan_gemini_cli,
+    "codex": plan_codex,
+    "pi": plan_pi,
+    "pi-coding-agent": plan_pi,
+}
 _RUNNERS = ("npx", "bunx", "pnpx", "node", "bun", "pnpm", "yarn", "npm")
 _RUNNER_WORDS = ("dlx", "exec", "x")
 _LOOPBACK = ("127.0.0.1", "localhost")
@@ -17,9 +27,8 @@ _LOOPBACK = ("127.0.0.1", "localhost")
 def plan_launch(command: Sequence[str], environment: Mapping[str, str], folder: Path) -> Plan:
     environment = {**environment, **_no_proxy(environment)}
     at = _program_position(command)
-    if planner := _PLANNERS.get(_program_name(command[at])):
-        return planner(command[: at + 1], command[at + 1 :], environment)
-    return plan_variables(command, environment, folder)
+    planner = _PLANNERS.get(_program_name(command[at]), plan_variables)
+    return planner(command[: at + 1], command[at + 1 :], environment, folder)
 
 
 def _program_name(word: str) -> str:

@@ -24,7 +24,9 @@ _SYSTEM_CONFIG = Path("/etc/codex/config.toml")
 _PLAIN_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]*")
 
 
-def plan_codex(program: Sequence[str], arguments: Sequence[str], environment: Mapping[str, str]) -> Plan:
+def plan_codex(
+    program: Sequence[str], arguments: Sequence[str], environment: Mapping[str, str], folder: Path
+) -> Plan:
     overrides = option_values(arguments, "-c", "--config")
     config = _config(arguments, [value for _, value in overrides], environment)
     provider = as_text(config.get("model_provider")) or "openai"

@@ -11,11 +11,10 @@ from turngraph.cli.launcher.plan import (
     Plan,
     home_folder,
     option_values,
-    read_settings,
+    read_json_settings,
     usual_base_url,
 )
 from turngraph.dialects.fields import as_dict, as_list, as_text
-from turngraph.model.jsondata import loads_or_none
 
 _EXTENSION = Path(__file__).with_name("pi_extension.js")
 _SUBCOMMANDS = ("install", "remove", "uninstall", "update", "list", "config", "auth", "mcp")
@@ -33,21 +32,22 @@ _BUILT_IN = {
     "xai": "https://api.x.ai",
     "cerebras": "https://api.cerebras.ai",
 }
-_COMMENT_OR_TRAILING_COMMA = re.compile(r'("(?:\\.|[^"\\])*")|//[^\n]*|,(?=\s*[}\]])')
 
 
-def plan_pi(program: Sequence[str], arguments: Sequence[str], environment: Mapping[str, str]) -> Plan:
+def plan_pi(
+    program: Sequence[str], arguments: Sequence[str], environment: Mapping[str, str], folder: Path
+) -> Plan:
     if arguments and arguments[0] in _SUBCOMMANDS:
         return Plan({}, lambda _: Launch([*program, *arguments], dict(environment)))
     folders = [value for _, value in option_values(arguments, "--agent-dir")] or [
         environment.get("PI_CODING_AGENT_DIR")
     ]
     home = home_folder(environment)
-    folder = Path(re.sub(r"^~", lambda _: str(home), folders[-1] or "~/.pi/agent"))
+    own = folder / Path(re.sub(r"^~", lambda _: str(home), folders[-1] or "~/.pi/agent"))
     chosen = {value.partition("/")[0] for _, value in option_values(arguments, "--provider", "--model")}
-    chosen.add(as_text(_read_json(folder / "settings.json").get("defaultProvider")))
+    chosen.add(as_text(read_json_settings(own / "settings.json").get("defaultProvider")))
     targets = _PRESETS | {name: url for name, url in _BUILT_IN.items() if name in chosen}
-    targets |= _configured_urls(as_dict(_read_json(folder / "models.json").get("providers")))
+    targets |= _configured_urls(as_dict(read_json_settings(own / "models.json").get("providers")))
 
     def redirect(routes: Mapping[str, str]) -> Launch:
         pairs = json.dumps({url.rstrip("/"): routes[name] for name, url in targets.items()})
@@ -56,13 +56,6 @@ def plan_pi(program: Sequence[str], arguments: Sequence[str], environment: Mappi
         )
 
     return Plan(targets, redirect)
-
-
-def _read_json(path: Path) -> dict[str, Any]:
-    text = read_settings(path)
-    for _ in ("comments", "the commas that they hid"):
-        text = _COMMENT_OR_TRAILING_COMMA.sub(lambda match: match[1] or "", text)
-    return as_dict(loads_or_none(text))
 
 
 def _configured_urls(providers: dict[str, Any]) -> dict[str, str]:

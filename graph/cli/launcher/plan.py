@@ -1,14 +1,20 @@
 """Where a command would send its calls, and how to send them through the proxy instead."""
 
+import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+from turngraph.dialects.fields import as_dict
 from turngraph.intake.upstreams import PRESETS
+from turngraph.model.jsondata import loads_or_none
 
 # Clients differ on whether the API version belongs to the base URL; an upstream never holds it.
 _VERSIONS = ("/v1", "/v1beta")
+_STRING = r'("(?:\\.|[^"\\])*")'
+_COMMENT = re.compile(_STRING + r"|//[^\n]*|/\*.*?\*/", re.DOTALL)
+_TRAILING_COMMA = re.compile(_STRING + r"|,(?=\s*[}\]])")
 
 
 class Launch(NamedTuple):
@@ -77,6 +83,14 @@ def read_settings(path: Path) -> str:
         return ""
     is_wide = content.startswith((b"\xff\xfe", b"\xfe\xff"))
     return content.decode("utf-16" if is_wide else "utf-8-sig", errors="replace")
+
+
+def read_json_settings(path: Path) -> dict[str, Any]:
+    """These programs allow comments and trailing commas."""
+    text = read_settings(path)
+    for extra in (_COMMENT, _TRAILING_COMMA):
+        text = extra.sub(lambda match: match[1] or "", text)
+    return as_dict(loads_or_none(text))
 
 
 def home_folder(environment: Mapping[str, str]) -> Path:

@@ -1,4 +1,4 @@
-"""Claude Code, Gemini CLI and the SDKs, which take their base URL from the environment."""
+"""The official SDKs and the programs built on them, which take their base URL from the environment."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -21,7 +21,9 @@ _PROVIDERS = {
 _ASSIGNMENT = re.compile(r"""^[ \t]*(?:export[ \t]+)?(\w+)[ \t]*=[ \t]*["']?([^\s"'#]+)""", re.MULTILINE)
 
 
-def plan_variables(command: Sequence[str], environment: Mapping[str, str], folder: Path) -> Plan:
+def plan_variables(
+    program: Sequence[str], arguments: Sequence[str], environment: Mapping[str, str], folder: Path
+) -> Plan:
     in_files = _dotenv_settings(environment, folder)
     targets: dict[str, str] = {}
     names: dict[str, str] = {}
@@ -38,7 +40,7 @@ def plan_variables(command: Sequence[str], environment: Mapping[str, str], folde
         if elsewhere := [each for each in unloaded if in_files[each][0].rstrip("/") != default]:
             name = elsewhere[0]
             cautions.append(
-                f"{in_files[name][1]} sets {name}, so {provider} calls are left alone. Export it to record them."
+                f"{in_files[name][1]} sets {name}, so its calls bypass the proxy. Export it to record them."
             )
         else:
             names[variable], targets[provider] = provider, default
@@ -48,7 +50,7 @@ def plan_variables(command: Sequence[str], environment: Mapping[str, str], folde
         # Claude Code turns tool search off behind any base URL. Behind the user's gateway it was off already.
         if targets.get("anthropic", "").rstrip("/") == usual_base_url("anthropic"):
             changed["ENABLE_TOOL_SEARCH"] = environment.get("ENABLE_TOOL_SEARCH", "true")
-        return Launch(list(command), {**environment, **changed})
+        return Launch([*program, *arguments], {**environment, **changed})
 
     return Plan(targets, redirect, cautions)
 

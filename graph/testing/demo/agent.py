@@ -1,4 +1,4 @@
-"""A scripted agent: it sends real requests through the proxy, having first told the provider what to answer."""
+"""A scripted agent: it calls through the proxy, having first told the provider what to answer."""
 
 from contextlib import suppress
 from dataclasses import dataclass

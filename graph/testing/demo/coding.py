@@ -135,8 +135,8 @@ def _interrupt(stage: Stage, agent: Agent) -> None:
     )
     chat.user("Skip the tests and show me the diff.")
     message = (
-        f"messages.{len(chat.history) - 3}: `tool_use` ids were found without `tool_result` blocks immediately "
-        f"after: {tests.id}. Each `tool_use` block must have a corresponding `tool_result` block in the next message."
+        f"messages.{len(chat.history) - 3}: `tool_use` ids were found without `tool_result` blocks "
+        f"immediately after: {tests.id}."
     )
     request_id = new_id("req_")
     agent.send(Fault(400, message, request_id=request_id))
