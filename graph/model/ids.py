@@ -1,5 +1,6 @@
-"""Record ids, which sort in the order they were made."""
+"""Record ids, which sort in the order they were made, and fingerprints of values."""
 
+import hashlib
 import secrets
 import threading
 import time
@@ -22,3 +23,15 @@ def new_id(prefix: str) -> str:
     value = _sequence.last = max(fresh, _sequence.last + 1)
     digits = (_ALPHABET[value >> shift & 31] for shift in range(5 * (_LENGTH - 1), -1, -5))
     return f"{prefix}_{''.join(digits)}"
+
+
+def key_of(*values: str | bytes | None) -> int:
+    """A 64-bit fingerprint, for finding equal values through a small index."""
+    parts = (
+        value.encode(errors="surrogatepass") if isinstance(value, str) else value or b"" for value in values
+    )
+    return key_from(hashlib.sha256(b"\0".join(parts)).digest())
+
+
+def key_from(digest: bytes) -> int:
+    return int.from_bytes(digest[:8], signed=True)

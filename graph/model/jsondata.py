@@ -50,7 +50,7 @@ def pointer_steps(pointer: str) -> list[str]:
     if pointer and not pointer.startswith("/"):
         raise Refusal(
             "BAD_POINTER",
-            f"{pointer!r} is not a JSON Pointer. Start it with a slash, as in /messages/0, or leave it empty.",
+            f"{pointer!r} is not a JSON Pointer. Start it with a slash, as in /messages/0.",
             "pointer",
         )
     return [step.replace("~1", "/").replace("~0", "~") for step in pointer.split("/")[1:]]

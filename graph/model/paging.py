@@ -55,7 +55,7 @@ class Paging:
         if not 0 <= self.first <= LARGEST_PAGE:
             raise Refusal(
                 "BAD_PAGE_SIZE",
-                f"first is {self.first}. Use 0 to {LARGEST_PAGE}, and pass pageInfo.endCursor as after for more.",
+                f"first is {self.first}. Use 0 to {LARGEST_PAGE}, and page on with after.",
                 "first",
             )
 

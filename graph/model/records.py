@@ -58,6 +58,9 @@ class Session(Metered):
     parent_id: Internal[str | None] = None
     last_turn_number: Internal[int] = 0
     state_chunk: Internal[int | None] = None
+    entries_since_snapshot: Internal[int] = 0
+    # The seq of the newest entry that retention dropped: earlier states are gone.
+    pruned_through: Internal[int] = 0
 
 
 class Turn(Metered):
@@ -118,6 +121,8 @@ class Capture(Metered):
     """How the exchange ended."""
     attempt: int = 1
     """Which attempt of its turn this is, from 1."""
+    purpose: Purpose = Purpose.CONVERSATION
+    """Part of the conversation, or a side call such as a token count or a probe."""
     provider: str
     """The name of the upstream that was called."""
     dialect: str | None = None
@@ -148,6 +153,7 @@ class Capture(Metered):
     request_body: Internal[int | None] = None
     response_head: Internal[int | None] = None
     response_body: Internal[int | None] = None
+    weight: Internal[int] = 0
     # Milliseconds since `at`. Activity is any stream event but a ping.
     first_byte_ms: Internal[float | None] = None
     first_content_ms: Internal[float | None] = None

@@ -25,6 +25,10 @@ class Refusal(Exception):
         first, *more = reasons
         return cls(first.code, first.message, first.path, more=more)
 
+    def under(self, pointer: str) -> "Refusal":
+        """The same refusal, with its places inside the value at `pointer`."""
+        return Refusal.of([reason._replace(path=pointer + reason.path) for reason in self.reasons])
+
     @property
     def extensions(self) -> dict[str, str]:
         """graphql-core copies this onto the GraphQL error."""

@@ -115,6 +115,9 @@ class Credentials:
             text = text.replace(secret, REDACTED)
         return text
 
+    def found_in(self, text: str) -> list[str]:
+        return [secret for secret in self._seen if secret in text]
+
     def _note_header(self, name: str, value: str) -> None:
         if "cookie" in name:
             pairs = value.split(";")[:1] if name == "set-cookie" else value.split(";")

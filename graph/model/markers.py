@@ -1,0 +1,31 @@
+"""Fingerprints of what a provider makes, by which its reply is known again in a later request."""
+
+from collections.abc import Iterable, Sequence
+
+from turngraph.model.conversation import Part
+from turngraph.model.ids import key_of
+from turngraph.model.kinds import PartKind
+
+
+def reply_id_marker(reply_id: str) -> int:
+    return key_of("id", reply_id)
+
+
+def id_markers(parts: Iterable[Part]) -> set[int]:
+    """Call ids, item ids and signatures."""
+    return {
+        key_of("id", value)
+        for part in parts
+        for value in (part.call_id, part.item_id, part.signature)
+        if value
+    }
+
+
+def text_markers(parts: Sequence[Part]) -> set[int]:
+    """A reply's words, with its blocks kept apart or joined; and its calls that have no id."""
+    texts = [part.text for part in parts if part.kind is PartKind.TEXT]
+    words = {"".join(text.split()) for text in (*texts, "".join(texts))} - {""}
+    calls = [part for part in parts if part.kind is PartKind.TOOL_CALL and not part.call_id]
+    return {key_of("text", each) for each in words} | {
+        key_of("call", call.name, "".join(call.text.split())) for call in calls
+    }

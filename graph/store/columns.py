@@ -1,0 +1,87 @@
+"""Column types that mean the same on SQLite and PostgreSQL."""
+
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+import sqlalchemy as sa
+
+from turngraph.model.base import now
+from turngraph.model.secrets import storable
+from turngraph.model.usage import USAGE_FIELDS
+
+metadata = sa.MetaData()
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_MICROSECOND = timedelta(microseconds=1)
+
+
+def to_microseconds(moment: datetime) -> int:
+    return (moment.replace(tzinfo=moment.tzinfo or UTC) - _EPOCH) // _MICROSECOND
+
+
+def from_microseconds(count: int) -> datetime:
+    return _EPOCH + count * _MICROSECOND
+
+
+class Instant(sa.TypeDecorator[datetime]):
+    """Microseconds since 1970."""
+
+    impl = sa.BigInteger
+    cache_ok = True
+
+    def process_bind_param(self, value: datetime | None, dialect: sa.Dialect) -> int | None:
+        return None if value is None else to_microseconds(value)
+
+    def process_result_value(self, value: int | None, dialect: sa.Dialect) -> datetime | None:
+        return None if value is None else from_microseconds(value)
+
+
+class Text(sa.TypeDecorator[str]):
+    """Text that sorts by code point on both engines, and that both can hold."""
+
+    impl = sa.Text
+    cache_ok = True
+
+    def load_dialect_impl(self, dialect: sa.Dialect) -> sa.types.TypeEngine[Any]:
+        return sa.Text(collation="C" if dialect.name == "postgresql" else None)
+
+    def process_bind_param(self, value: str | None, dialect: sa.Dialect) -> str | None:
+        return None if value is None else storable(str(value))
+
+
+# SQLite's INTEGER has 64 bits, and only under that name is a primary key the row id.
+Integer = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
+
+
+def columns(kind: Any, names: str, *, nullable: bool = True, **options: Any) -> list[sa.Column[Any]]:
+    return [sa.Column(name, kind, nullable=nullable, **options) for name in names.split()]
+
+
+def required(kind: Any, names: str, **options: Any) -> list[sa.Column[Any]]:
+    return columns(kind, names, nullable=False, **options)
+
+
+def chunk_columns(names: str) -> list[sa.Column[Any]]:
+    """Each holds one reference to a chunk. Whoever sets or clears one retains or releases the chunk."""
+    return columns(Integer, names, info={"chunk": True})
+
+
+def usage_columns() -> list[sa.Column[Any]]:
+    return columns(Integer, " ".join(USAGE_FIELDS))
+
+
+def record_columns() -> list[sa.Column[Any]]:
+    """`at` is event time and orders pages; `stored_at` is what retention counts age from."""
+    return [
+        sa.Column("id", Text, primary_key=True),
+        sa.Column("at", Instant, nullable=False),
+        sa.Column("stored_at", Instant, nullable=False, default=now),
+    ]
+
+
+def index(table: sa.Table, names: str, *, sparse: bool = False) -> None:
+    """A sparse index leaves out the rows whose first column is null."""
+    indexed = [table.c[name] for name in names.split()]
+    present = indexed[0].is_not(None) if sparse else None
+    name = f"{table.name}_by_{'_'.join(names.split())}"
+    sa.Index(name, *indexed, sqlite_where=present, postgresql_where=present)

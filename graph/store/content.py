@@ -1,0 +1,87 @@
+"""Reads what captures and messages hold, as neutral values. Nothing here is masked."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Literal
+from urllib.parse import urlsplit
+
+from turngraph.dialects.registry import DIALECTS
+from turngraph.dialects.response import ResponseReader, read_response
+from turngraph.model import jsondata
+from turngraph.model.conversation import Part, Request
+from turngraph.model.events import MessagePart
+from turngraph.model.kinds import PartKind
+from turngraph.model.records import Capture, Message
+from turngraph.store.reader import Reader
+
+Side = Literal["request", "response"]
+
+
+@dataclass
+class Head:
+    """What is stored beside a body."""
+
+    headers: dict[str, str] = field(default_factory=dict)
+    redacted: bool = False
+    # Why the stored body is not the whole, decoded one.
+    omission: str | None = None
+
+    def encode(self) -> bytes:
+        return jsondata.dumps({name: value for name, value in vars(self).items() if value})
+
+
+def head_of(reader: Reader, capture: Capture, side: Side) -> Head | None:
+    """None for a response that never began, and for either side once evicted."""
+    stored = reader.content(capture, f"{side}_head")
+    return None if stored is None else Head(**jsondata.loads(stored))
+
+
+def body_of(reader: Reader, capture: Capture, side: Side) -> bytes | None:
+    return reader.content(capture, f"{side}_body")
+
+
+def path_of(url: str) -> str:
+    return urlsplit(url).path
+
+
+def request_of(reader: Reader, capture: Capture) -> Request | None:
+    """None where the request is evicted, recorded raw, or no JSON object."""
+    body = body_of(reader, capture, "request") if capture.dialect else None
+    document = jsondata.loads_or_none(body) if body else None
+    if capture.dialect is None or not isinstance(document, dict):
+        return None
+    return DIALECTS[capture.dialect].read_request(document, path_of(capture.url))
+
+
+def response_of(reader: Reader, capture: Capture) -> ResponseReader | None:
+    head, body = head_of(reader, capture, "response"), body_of(reader, capture, "response")
+    if head is None or body is None or capture.status is None:
+        return None
+    return read_response(DIALECTS.get(capture.dialect or ""), capture.status, head.headers, body)
+
+
+def encode_parts(parts: Sequence[Part]) -> bytes:
+    """A message that came in no dialect. It has the shape of its event's data, so the two share chunks."""
+    return jsondata.dumps({"parts": [MessagePart.of(part).as_json() for part in parts]})
+
+
+def decode_parts(dialect: str | None, stored: bytes) -> list[Part]:
+    document = jsondata.loads_or_none(stored)
+    if document is None:
+        return [Part(PartKind.OTHER, stored.decode(errors="replace"))]
+    if dialect is not None:
+        return DIALECTS[dialect].read_message(document, 0).parts
+    if "text" in document:
+        return [Part(PartKind.TEXT, document["text"])]
+    return [MessagePart.model_validate(part).as_part() for part in document["parts"]]
+
+
+def parts_of(reader: Reader, message: Message) -> list[Part]:
+    return decode_parts(message.dialect, reader.content(message, "chunk") or b"")
+
+
+def text_of(parts: Sequence[Part]) -> str:
+    """What a message says: its text and tool results, without reasoning or tool calls."""
+    return "\n".join(
+        part.text for part in parts if part.text and part.kind in (PartKind.TEXT, PartKind.TOOL_RESULT)
+    )

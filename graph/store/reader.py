@@ -1,0 +1,210 @@
+"""Reads of one snapshot of the store.
+
+Records that were loaded together are peers. A join asked of one is made for all of them at once and kept,
+so the statements of a query do not grow with its page size, and resolvers stay plain functions.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any, TypeVar
+
+import sqlalchemy as sa
+
+from turngraph.model.base import Record
+from turngraph.model.kinds import Order
+from turngraph.model.paging import Page, PageInfo, Paging
+from turngraph.model.refusal import Refusal
+from turngraph.store import selects
+from turngraph.store.chunks import ChunkReader, in_batches
+from turngraph.store.cursors import cursor_of, cursor_parameters
+from turngraph.store.filters import given, parameters
+from turngraph.store.tables.runtime import aliases
+
+R = TypeVar("R", bound=Record)
+P = TypeVar("P", bound=Record)
+V = TypeVar("V")
+
+_ALL = 2**62
+_ID_FILTERS = {"session_id", "parent_id", "turn_id"}
+_ALIAS = sa.select(aliases.c.id).where(aliases.c.alias == sa.bindparam("alias"))
+
+
+@dataclass
+class _Peers:
+    records: Sequence[Any]
+    joins: dict[Hashable, Any] = field(default_factory=dict)
+
+
+class Reader:
+    """Filters are keyword arguments, as `filters.py` defines them; one whose value is None is left out."""
+
+    def __init__(self, connect: Callable[[], sa.Connection], engine_name: str) -> None:
+        self.engine_name = engine_name
+        self.chunks = ChunkReader(self.execute)
+        self._connect = connect
+        self._connection: sa.Connection | None = None
+        self._peers: dict[int, _Peers] = {}
+        self._interrupted = False
+
+    def get(self, kind: type[R], key: str | int | None) -> R | None:
+        """One record by id (a dispatch entry by seq). The id of a merged record finds what it became."""
+        if key is None:
+            return None
+        found = self.first(kind, **{selects.key_name(kind): key})  # type: ignore[arg-type]
+        if found is None and isinstance(key, str) and (current := self.current_id(key)) != key:
+            return self.get(kind, current)
+        return found
+
+    def current_id(self, record_id: str) -> str:
+        return self.execute(_ALIAS, {"alias": record_id}).scalar() or record_id
+
+    def find(
+        self, kind: type[R], /, order: Order = Order.OLDEST_FIRST, limit: int = _ALL, **where: Any
+    ) -> list[R]:
+        where = given(where)
+        statement = selects.select_rows(selects.shape_of(kind, where, order))
+        return self.records(kind, statement, parameters(where) | {"limit": limit})
+
+    def first(self, kind: type[R], /, order: Order = Order.OLDEST_FIRST, **where: Any) -> R | None:
+        return next(iter(self.find(kind, order, 1, **where)), None)
+
+    def count(self, kind: type[Record], /, **where: Any) -> int:
+        where = given(where)
+        statement = selects.select_counts(selects.shape_of(kind, where, Order.OLDEST_FIRST), None)
+        return int(self.execute(statement, parameters(where)).scalar_one())
+
+    def page(self, kind: type[R], paging: Paging, /, **where: Any) -> Page[R]:
+        where = given(where)
+        for name in where.keys() & _ID_FILTERS:
+            where[name] = self.current_id(where[name]) if isinstance(where[name], str) else where[name]
+        shape = selects.shape_of(kind, where, paging.order, paging.after is not None)
+        records = self.records(kind, selects.select_rows(shape), _page_parameters(kind, paging, where))
+        return _page(records, paging, partial(self.count, kind, **where))
+
+    def batch(self, record: P, name: Hashable, load: Callable[[Sequence[P]], V]) -> V:
+        """Call `load` once for this record and all its peers, and give each of them its result."""
+        peers = self._peers.get(id(record)) or self._adopt([record])
+        if name not in peers.joins:
+            peers.joins[name] = load(peers.records)
+        result: V = peers.joins[name]
+        return result
+
+    def follow(self, record: Record, id_field: str, kind: type[R]) -> R | None:
+        """The record whose id is in a field of this one."""
+
+        def load(peers: Sequence[Record]) -> dict[Any, R]:
+            key = selects.key_name(kind)
+            batches = in_batches({getattr(peer, id_field) for peer in peers} - {None})
+            found = [item for ids in batches for item in self.find(kind, **{key: ids})]  # type: ignore[arg-type]
+            return {getattr(item, key): item for item in found}
+
+        target = getattr(record, id_field)
+        return None if target is None else self.batch(record, (id_field, kind), load).get(target)
+
+    def children(self, parent: Record, kind: type[R], id_field: str, /, **where: Any) -> list[R]:
+        """Every record whose field holds this one's id, oldest first."""
+
+        def load(peers: Sequence[Record]) -> Mapping[str, list[R]]:
+            batches = in_batches(map(_id, peers))
+            return _by(
+                id_field, (item for ids in batches for item in self.find(kind, **{id_field: ids}, **where))
+            )  # type: ignore[arg-type]
+
+        return self.batch(parent, (kind, id_field, repr(where)), load).get(_id(parent), [])
+
+    def child_page(
+        self, parent: Record, kind: type[R], id_field: str, paging: Paging, /, **where: Any
+    ) -> Page[R]:
+        """A page of the records whose field holds this one's id."""
+        where = given(where)
+
+        def load(peers: Sequence[Record]) -> Mapping[str, list[R]]:
+            shape = selects.shape_of(kind, where, paging.order, paging.after is not None)
+            statement = selects.select_children(shape, type(parent), id_field, self.engine_name)
+            values = _page_parameters(kind, paging, where)
+            batches = (values | {"parents": ids} for ids in in_batches(map(_id, peers)))
+            return _by(id_field, (item for each in batches for item in self.records(kind, statement, each)))
+
+        def count(peers: Sequence[Record]) -> dict[str, int]:
+            counts: dict[str, int] = {}
+            for ids in in_batches(map(_id, peers)):
+                narrowed = where | {id_field: ids}
+                statement = selects.select_counts(selects.shape_of(kind, narrowed, paging.order), id_field)
+                counts.update({row[0]: row[1] for row in self.execute(statement, parameters(narrowed))})
+            return counts
+
+        name = (kind, id_field, repr(where))
+        records = self.batch(parent, (*name, paging), load).get(_id(parent), [])
+        return _page(records, paging, lambda: self.batch(parent, (*name, "count"), count).get(_id(parent), 0))
+
+    def content(self, record: Record, chunk_field: str) -> bytes | None:
+        """The stored bytes that a field of this record refers to, unmasked."""
+        chunk_id = getattr(record, chunk_field)
+        if chunk_id is None:
+            return None
+        if self.chunks.holds(chunk_id):
+            return self.chunks.read(chunk_id)
+        peers = self.batch(record, chunk_field, lambda peers: [getattr(peer, chunk_field) for peer in peers])
+        return self.chunks.read(chunk_id, [each for each in peers[peers.index(chunk_id) + 1 :] if each])
+
+    def records(
+        self, kind: type[R], statement: sa.Executable, values: Mapping[str, Any] | None = None
+    ) -> list[R]:
+        """Run a select of a record's fields. Its results are peers."""
+        result = self.execute(statement, values)
+        names = tuple(result.keys())
+        records = [kind.model_validate(dict(zip(names, row, strict=True))) for row in result.all()]
+        self._adopt(records)
+        return records
+
+    def execute(self, statement: sa.Executable, values: Any = None) -> sa.CursorResult[Any]:
+        if self._interrupted:
+            raise Refusal(
+                "QUERY_TIMEOUT", "The query ran past its time limit. Ask for less, or add a filter."
+            )
+        if self._connection is None:
+            self._connection = self._connect()
+        return self._connection.execute(statement, values)
+
+    def interrupt(self) -> None:
+        """From any thread: stop the statement that is running, and refuse any more."""
+        self._interrupted = True
+        if (connection := self._connection) is not None:
+            with suppress(Exception):
+                driver: Any = connection.connection.driver_connection
+                driver.interrupt() if self.engine_name == "sqlite" else driver.cancel()
+
+    def close(self) -> None:
+        connection, self._connection = self._connection, None
+        self._peers.clear()
+        if connection is not None:
+            connection.close()
+
+    def _adopt(self, records: Sequence[Record]) -> _Peers:
+        peers = _Peers(records)
+        self._peers.update((id(record), peers) for record in records)
+        return peers
+
+
+def _id(record: Any) -> str:
+    return str(record.id)
+
+
+def _by(id_field: str, records: Iterable[R]) -> Mapping[str, list[R]]:
+    groups = defaultdict(list)
+    for record in records:
+        groups[getattr(record, id_field)].append(record)
+    return groups
+
+
+def _page_parameters(kind: type[Record], paging: Paging, where: Mapping[str, Any]) -> dict[str, Any]:
+    return parameters(where) | cursor_parameters(kind, paging.after) | {"limit": paging.first + 1}
+
+
+def _page(records: list[R], paging: Paging, count: Callable[[], int]) -> Page[R]:
+    nodes = records[: paging.first]
+    end_cursor = cursor_of(nodes[-1]) if nodes else None
+    return Page(nodes, PageInfo(has_next_page=len(records) > len(nodes), end_cursor=end_cursor), count)

@@ -1,0 +1,96 @@
+"""Writes in one transaction. There is one writer at a time, across threads and processes."""
+
+from functools import cache
+from typing import Any, TypeVar
+
+import sqlalchemy as sa
+
+from turngraph.model.base import Record
+from turngraph.store import selects
+from turngraph.store.chunks import ChunkWriter
+from turngraph.store.reader import Reader
+from turngraph.store.splitting import Splitter
+from turngraph.store.tables.log import head, seen_events
+from turngraph.store.tables.runtime import pins
+
+R = TypeVar("R", bound=Record)
+
+_LOCK_HEAD = sa.select(head.c.last_seq, head.c.last_chunk).with_for_update()
+_SET_HEAD = head.update()
+_SEEN = sa.select(seen_events.c.digest).where(seen_events.c.digest == sa.bindparam("digest"))
+_PINNED = sa.select(pins.c.capture_id).where(pins.c.holder_id == sa.bindparam("holder"))
+
+
+@cache
+def _insert(table: sa.Table) -> sa.Insert:
+    return table.insert().inline()
+
+
+@cache
+def _update(kind: type[Record]) -> sa.Update:
+    table = selects.table_of(kind)
+    return table.update().where(table.c[selects.key_name(kind)] == sa.bindparam("record_key"))
+
+
+class Writer(Reader):
+    """Reads see this transaction's writes, but for batched joins, which keep their first answer."""
+
+    chunks: ChunkWriter
+
+    def __init__(self, connection: sa.Connection, splitter: Splitter) -> None:
+        super().__init__(lambda: connection, connection.dialect.name)
+        self._began = tuple(self.execute(_LOCK_HEAD).one())
+        self.last_seq: int = self._began[0]
+        self.chunks = ChunkWriter(self.execute, splitter, self._began[1])
+
+    def add(self, record: R, **columns: Any) -> R:
+        """Insert a record, with any columns that it has no field for."""
+        fields = {name: getattr(record, name) for name in selects.field_names(type(record))}
+        self.insert(selects.table_of(type(record)), fields | columns)
+        return record
+
+    def insert(self, table: sa.Table, rows: dict[str, Any] | list[dict[str, Any]]) -> None:
+        if rows:
+            self.execute(_insert(table), rows)
+
+    def update(self, record: R, **changes: Any) -> R:
+        """Change some columns of a record's row, and return the record as it now is."""
+        kind = type(record)
+        self.update_by_key(kind, getattr(record, selects.key_name(kind)), **changes)
+        return record.model_copy(update={name: changes[name] for name in changes.keys() & kind.model_fields})
+
+    def update_by_key(self, kind: type[Record], key: str | int, /, **changes: Any) -> None:
+        if changes:
+            self.execute(_update(kind), changes | {"record_key": key})
+
+    def delete(self, table: sa.Table, *conditions: sa.ColumnElement[bool]) -> int:
+        """Delete rows, release the chunks that they refer to, and count them."""
+        held = [column for column in table.c if column.info.get("chunk")]
+        if not held:
+            return self.execute(table.delete().where(*conditions)).rowcount
+        rows = self.execute(table.delete().where(*conditions).returning(*held)).all()
+        self.chunks.release(*(chunk_id for row in rows for chunk_id in row))
+        return len(rows)
+
+    def pin(self, holder_id: str, *capture_ids: str | None) -> None:
+        """Keep captures whole for as long as the record that holds them as evidence."""
+        pinned = {None, *self.execute(_PINNED, {"holder": holder_id}).scalars()}
+        self.insert(
+            pins, [{"holder_id": holder_id, "capture_id": each} for each in set(capture_ids) - pinned]
+        )
+
+    def first_sight_of(self, digest: bytes) -> bool:
+        """Remember an event's identity; False if it was known."""
+        if self.execute(_SEEN, {"digest": digest}).first():
+            return False
+        self.insert(seen_events, {"digest": digest})
+        return True
+
+    def next_seq(self) -> int:
+        self.last_seq += 1
+        return self.last_seq
+
+    def flush(self) -> None:
+        self.chunks.flush()
+        if (self.last_seq, self.chunks.last_id) != self._began:
+            self.execute(_SET_HEAD, {"last_seq": self.last_seq, "last_chunk": self.chunks.last_id})
