@@ -1,0 +1,59 @@
+"""The event types under turngraph's reserved prefixes."""
+
+from turngraph.dispatch import errors, family, handlers, jobs, messages
+from turngraph.dispatch.registry import EventType
+from turngraph.model import events
+
+BUILT_IN_TYPES = (
+    EventType(
+        "session.updated",
+        "Sets a session's name, model, parent, folder, phase, thinking level, system prompt or tools.",
+        handlers.update_session,
+        events.SessionUpdate,
+        family.project_parent,
+    ),
+    EventType("session.compacted", "The history was replaced by a summary.", model=events.Compacted),
+    EventType(
+        "state.patched",
+        "A merge patch on the host's own state, under /custom.",
+        handlers.patch_state,
+        events.StatePatch,
+    ),
+    EventType(
+        "error.reported",
+        "A failure as the harness saw it. It joins the wire's view on the request id.",
+        model=events.ErrorReport,
+        projector=errors.project_report,
+    ),
+    EventType(
+        "message.added",
+        "A message joined the conversation.",
+        model=events.MessageAdded,
+        projector=messages.project_message,
+    ),
+    EventType(
+        "tool.called", "The model called a tool.", model=events.ToolCalled, projector=messages.project_call
+    ),
+    EventType(
+        "tool.finished",
+        "A tool call gave its result, or failed.",
+        model=events.ToolFinished,
+        projector=messages.project_result,
+    ),
+    EventType(
+        "job.started", "Background work began.", handlers.start_job, events.JobUpdate, jobs.project_job
+    ),
+    EventType(
+        "job.updated", "Background work made progress.", model=events.JobUpdate, projector=jobs.project_job
+    ),
+    EventType(
+        "job.finished", "Background work ended.", handlers.finish_job, events.JobFinished, jobs.project_job
+    ),
+    EventType(
+        events.EXCHANGE_CAPTURED,
+        "A whole HTTP exchange with a provider. It is recorded, and logged, as a proxied call is.",
+        model=events.ExchangeCaptured,
+    ),
+    EventType("exchange.started", "A recorded call began.", handlers.start_exchange, internal=True),
+    EventType("exchange.finished", "A recorded call ended.", handlers.finish_exchange, internal=True),
+)

@@ -1,0 +1,162 @@
+"""Applies events inside one write transaction: handler, rows, log entry."""
+
+import hashlib
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any
+
+from turngraph.dialects.fields import json_text
+from turngraph.dispatch.handling import HandlerFailed, Step, reason_to_block, run_handler
+from turngraph.dispatch.registry import Effect, EventType, Registry
+from turngraph.dispatch.sessions import OpenSession, OpenSessions
+from turngraph.model.base import now
+from turngraph.model.events import Event
+from turngraph.model.kinds import DispatchStatus
+from turngraph.model.records import DispatchEntry, Turn
+from turngraph.store.history import Detail, detail_columns
+from turngraph.store.writer import Writer
+
+
+@dataclass
+class Receipt:
+    """What came of one event. An event whose id was sent before has no `seq`, and changed nothing."""
+
+    seq: int | None = None
+    status: DispatchStatus | None = None
+    result: Any = None
+    failure: str | None = None
+
+    @property
+    def duplicate(self) -> bool:
+        return self.seq is None
+
+
+@dataclass
+class Applying:
+    """One event, as its projector sees it. The projector may set `turn_id` and `result`, and add effects."""
+
+    transaction: "Transaction"
+    session: OpenSession
+    event: Event
+    # The event's data, as its type's model.
+    data: Any
+    seq: int
+    at: datetime
+    turn_id: str | None
+    result: Any = None
+    effects: list[Effect] = field(default_factory=list)
+    # Run once the entry is logged, as a merge of sessions must be.
+    afterwards: list[Callable[[], None]] = field(default_factory=list)
+
+    @property
+    def writer(self) -> Writer:
+        return self.transaction.writer
+
+
+@dataclass
+class PendingEffects:
+    event: Event
+    effects: list[Effect]
+    receipt: Receipt
+
+
+class Transaction:
+    def __init__(self, writer: Writer, registry: Registry, origin: str) -> None:
+        self.writer = writer
+        self.sessions = OpenSessions(writer)
+        self.pending: list[PendingEffects] = []
+        self.registry = registry
+        self._origin = origin
+
+    def is_repeat(self, event: Event) -> bool:
+        """True if the event's id was sent before in its session. Asking remembers it."""
+        if event.id is None:
+            return False
+        return not self.writer.first_sight_of(
+            hashlib.sha256(f"{event.session}\0{event.id}".encode()).digest()[:16]
+        )
+
+    def apply(self, event: Event) -> Receipt:
+        """Apply a valid event. A projector that raises a Refusal undoes the whole transaction."""
+        if self.is_repeat(event):
+            return Receipt()
+        assert event.session is not None
+        at = event.at or now()
+        session = self.sessions.open(event.session, at)
+        turn_id = self._turn_id(session, event.turn)
+        event = event.model_copy(update={"at": at, "turn": turn_id, "origin": event.origin or self._origin})
+        applying = Applying(self, session, event, event.data, self.writer.next_seq(), at, turn_id)
+        receipt = Receipt(applying.seq)
+        event_type = self.registry.types.get(event.type)
+        began = time.perf_counter()
+        step = self._handle(event_type, applying, receipt)
+        if event_type is None or step is None:
+            effects = event.effects or []
+            detail = Detail(event.data, [], effects, [] if receipt.failure else effects, event.result)
+        else:
+            detail = self._project(event_type, applying, step)
+            if applying.effects:
+                self.pending.append(PendingEffects(event, applying.effects, receipt))
+        receipt.result = detail.result
+        self._log(
+            applying, receipt, detail, round((time.perf_counter() - began) * 1000, 3) if event_type else None
+        )
+        for later in applying.afterwards:
+            later()
+        return receipt
+
+    def _handle(self, event_type: EventType | None, applying: Applying, receipt: Receipt) -> Step | None:
+        event, state = applying.event, applying.session.state
+        try:
+            if event.failure:
+                raise HandlerFailed(json_text(event.failure))
+            if not (event_type and event_type.internal):
+                receipt.failure = reason_to_block(self.registry.interceptors, state, event)
+            if receipt.failure or event_type is None:
+                receipt.status = DispatchStatus.BLOCKED if receipt.failure else DispatchStatus.LOGGED
+                return None
+            receipt.status = DispatchStatus.APPLIED
+            return run_handler(event_type.handler, state, event, self.registry.effects)
+        except HandlerFailed as failure:
+            receipt.status, receipt.failure = DispatchStatus.FAILED, str(failure)
+            return None
+
+    def _project(self, event_type: EventType, applying: Applying, step: Step) -> Detail:
+        if step.changes:
+            applying.session.set_state(step.state)
+        applying.result, applying.effects = step.result, step.effects
+        if event_type.projector is not None:
+            if event_type.model is not None:
+                applying.data = event_type.model.model_validate(applying.data)
+            event_type.projector(applying)
+        declared = [effect.model_dump() for effect in applying.effects]
+        return Detail(applying.event.data, step.changes, declared, [], applying.result)
+
+    def _log(self, applying: Applying, receipt: Receipt, detail: Detail, duration_ms: float | None) -> None:
+        event = applying.event
+        assert receipt.status is not None and event.origin is not None
+        # The projector may have merged the session into another.
+        session = self.sessions.open(applying.session.id, applying.at)
+        entry = DispatchEntry(
+            seq=applying.seq,
+            type=event.type,
+            at=applying.at,
+            event_id=event.id,
+            origin=event.origin,
+            status=receipt.status,
+            failure=receipt.failure,
+            duration_ms=duration_ms if event.duration_ms is None else event.duration_ms,
+            session_id=session.id,
+            turn_id=applying.turn_id,
+        )
+        self.writer.add(entry, **detail_columns(self.writer, detail))
+        session.note_entry(self.writer, applying.seq, applying.at)
+
+    def _turn_id(self, session: OpenSession, reference: str | None) -> str | None:
+        """A reference that names no turn is kept as sent."""
+        if reference is not None and reference.isascii() and reference.isdigit() and len(reference) < 10:
+            turn = self.writer.first(Turn, session_id=session.id, number=int(reference))
+            return turn.id if turn else reference
+        return reference

@@ -1,0 +1,165 @@
+"""Checks a batch of events before anything is written, and names every fault by its place."""
+
+import codecs
+import difflib
+import json
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any
+
+from pydantic import BaseModel, ValidationError
+
+from turngraph.dispatch.registry import RESERVED_PREFIXES, EventType
+from turngraph.model import jsondata, limits
+from turngraph.model.events import EXCHANGE_CAPTURED, Event
+from turngraph.model.refusal import Reason, Refusal
+
+_MOST_REASONS = 20
+_HOST_ONLY_FIELDS = ("effects", "failure", "result")
+
+
+def read_batch(body: bytes) -> list[Any]:
+    """The values of a JSON array, of one JSON object, or of NDJSON."""
+    text = _decoded(body)
+    try:
+        whole = jsondata.loads(text) if text.strip() else []
+    except ValueError as error:
+        if text.lstrip().startswith("[") or not isinstance(jsondata.loads_or_none(_first_line(text)), dict):
+            raise _bad_json(error, "", 0) from None
+        return list(_lines(text))
+    return whole if isinstance(whole, list) else [whole]
+
+
+def _decoded(body: bytes) -> str:
+    encoding = "utf-16" if body.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig"
+    try:
+        return body.decode(encoding)
+    except UnicodeDecodeError as error:
+        raise Refusal(
+            "BAD_JSON", f"Byte {error.start} is not valid UTF-8. Send the events as UTF-8."
+        ) from None
+
+
+def _first_line(text: str) -> str:
+    return text.lstrip().partition("\n")[0]
+
+
+def _lines(text: str) -> Iterator[Any]:
+    lines = ((number, line) for number, line in enumerate(text.split("\n")) if line.strip())
+    for position, (number, line) in enumerate(lines):
+        try:
+            yield jsondata.loads(line)
+        except ValueError as error:
+            raise _bad_json(error, f"/{position}", number) from None
+
+
+def _bad_json(error: ValueError, path: str, lines_before: int) -> Refusal:
+    cause = str(error)
+    if isinstance(error, json.JSONDecodeError):
+        cause = f"{error.msg} at line {lines_before + error.lineno}, column {error.colno}"
+    return Refusal("BAD_JSON", f"{cause}. Send a JSON array of events, or one event a line.", path)
+
+
+def validate(values: Sequence[Event | Mapping[str, Any]], types: Mapping[str, EventType]) -> list[Event]:
+    if len(values) > limits.EVENTS_PER_BATCH:
+        message = (
+            f"{len(values)} events exceed the limit of {limits.EVENTS_PER_BATCH} a batch. Send fewer at once."
+        )
+        raise Refusal("TOO_MANY_EVENTS", message)
+    events: list[Event] = []
+    reasons: list[Reason] = []
+    for position, value in enumerate(values):
+        try:
+            events.append(_event(value, types))
+        except Refusal as refusal:
+            reasons += refusal.under(f"/{position}").reasons
+            if len(reasons) >= _MOST_REASONS:
+                break
+    if reasons:
+        raise Refusal.of(reasons[:_MOST_REASONS])
+    return events
+
+
+def _event(value: Any, types: Mapping[str, EventType]) -> Event:
+    if not isinstance(value, Event | Mapping):
+        raise Refusal("BAD_EVENT", 'An event is a JSON object. Send {"session": …, "type": …, "data": …}.')
+    event = value if isinstance(value, Event) else _parsed(Event, value, "")
+    if event.session is None and event.type != EXCHANGE_CAPTURED:
+        raise Refusal("BAD_EVENT", "session is missing. Add the id of the event's session.", "/session")
+    for name in ("data", *_HOST_ONLY_FIELDS):
+        _check_json(getattr(event, name), f"/{name}")
+    if event.type.startswith(RESERVED_PREFIXES):
+        _check_built_in(event, types)
+    return event
+
+
+def _check_json(value: Any, path: str) -> None:
+    if value is None:
+        return
+    if jsondata.nests_deeper_than(value, limits.JSON_DEPTH):
+        raise Refusal(
+            "TOO_DEEP", f"JSON nests deeper than the limit of {limits.JSON_DEPTH}. Flatten it.", path
+        )
+    try:
+        jsondata.dumps(value)
+    except (TypeError, ValueError) as error:
+        raise Refusal("BAD_EVENT", f"This is not JSON ({error}). Convert it first.", path) from None
+
+
+def _check_built_in(event: Event, types: Mapping[str, EventType]) -> None:
+    event_type = types.get(event.type)
+    if event_type is None or event_type.internal:
+        known = [
+            name for name, each in types.items() if name.startswith(RESERVED_PREFIXES) and not each.internal
+        ]
+        problem = "is written only by turngraph" if event_type else "is unknown, and its prefix is reserved"
+        message = (
+            f"{event.type} {problem}. Did you mean {_nearest(event.type, known, 0)}? Or use your own prefix."
+        )
+        raise Refusal("UNKNOWN_EVENT_TYPE", message, "/type")
+    for name in _HOST_ONLY_FIELDS:
+        if getattr(event, name):
+            raise Refusal("BAD_EVENT", f"{name} belongs on a host's own event types. Remove it.", f"/{name}")
+    if event_type.model is not None:
+        _parsed(event_type.model, event.data, "/data")
+
+
+def _parsed(model: type[BaseModel], value: Any, path: str) -> Any:
+    try:
+        return model.model_validate(value)
+    except ValidationError as error:
+        found = {
+            reason.path: reason for reason in (_reason(model, value, each, path) for each in error.errors())
+        }
+        raise Refusal.of(list(found.values())) from None
+
+
+def _reason(model: type[BaseModel], value: Any, error: Any, path: str) -> Reason:
+    pointer = ""
+    for step in error["loc"]:
+        # Pydantic also lists the branches of a union, which are no places in the JSON.
+        deeper = jsondata.child_pointer(pointer, step)
+        if jsondata.at_pointer(value, deeper, ...) is not ... or (error["type"], step) == (
+            "missing",
+            error["loc"][-1],
+        ):
+            pointer = deeper
+    name = (path + pointer).rpartition("/")[2] or "the event"
+    if error["type"] == "missing":
+        message = f"{name} is missing. Add it."
+    elif error["type"] == "extra_forbidden":
+        known = (
+            [field.alias or key for key, field in model.model_fields.items()]
+            if len(error["loc"]) == 1
+            else []
+        )
+        nearest = _nearest(name, known, 0.6)
+        message = f"{name} is not a known key. " + (f"Did you mean {nearest}?" if nearest else "Remove it.")
+    elif error["type"] in ("model_type", "dict_type"):
+        message = f"{name} must be a JSON object."
+    else:
+        message = f"{name}: {error['msg'].removeprefix('Value error, ')}."
+    return Reason("BAD_EVENT", path + pointer, message)
+
+
+def _nearest(word: str, known: Iterable[str], cutoff: float) -> str | None:
+    return next(iter(difflib.get_close_matches(word, list(known), 1, cutoff)), None)
