@@ -1,0 +1,150 @@
+"""Records the end of a call: its response, reply, usage and error."""
+
+from datetime import datetime, timedelta
+from typing import Any
+
+from turngraph.dispatch.errors import Sighting, record_error, short_id
+from turngraph.dispatch.messages import Place, add_message
+from turngraph.dispatch.transaction import Transaction
+from turngraph.intake.opening import exchange_data
+from turngraph.intake.received import Result
+from turngraph.model.conversation import Reply
+from turngraph.model.events import Event
+from turngraph.model.kinds import Outcome, PartKind, Purpose
+from turngraph.model.markers import id_markers, reply_id_marker, text_markers
+from turngraph.model.records import Capture, Turn
+from turngraph.model.usage import Usage
+from turngraph.store.content import encode_parts, request_of
+from turngraph.store.markers import note_maker
+from turngraph.store.splitting import leaf
+from turngraph.store.writer import Writer
+
+# A refused probe is no failure of the agent's.
+_PROBING_METHODS = ("HEAD", "OPTIONS")
+_MOST_TOKENS = 2**40
+
+
+def close_call(
+    transaction: Transaction, capture_id: str, result: Result, progress: dict[str, Any], origin: str
+) -> None:
+    writer = transaction.writer
+    if (capture := writer.get(Capture, capture_id)) is None:
+        return
+    turn = writer.get(Turn, capture.turn_id)
+    reply = result.reply if turn else None
+    usage = _plausible(reply.usage) if reply else None
+    at = capture.at + timedelta(milliseconds=progress["duration_ms"])
+    ending = {
+        "outcome": result.outcome,
+        "request_id": short_id(result.request_id),
+        "served_model": reply.model if reply else None,
+        "stop_reason": reply.stop_reason if reply else None,
+        "reply_message_id": _add_reply(writer, turn, reply, result.outcome, at) if turn and reply else None,
+    }
+    columns = progress | ending | dict(usage or ()) | response_columns(writer, capture, result)
+    # An interrupted call has no reply but what it had reported.
+    partial_text = capture.partial_text if result.head is None else None
+    capture = writer.update(capture, **columns, partial_text=partial_text, lease_until=None)
+
+    seq = _log_finish(transaction, capture, reply, at, origin)
+    if turn is not None:
+        if usage is not None:
+            transaction.sessions.open(turn.session_id, at).add_usage(usage)
+        turn = _finish_turn(writer, turn, capture, ending | {"ended_at": at, "last_seq": seq}, reply)
+    if result.failure is not None and capture.method not in _PROBING_METHODS:
+        sighting = Sighting(
+            result.failure,
+            at,
+            seq,
+            capture.session_id,
+            capture.provider,
+            capture.requested_model,
+            turn,
+            capture,
+            request=lambda: request_of(writer, capture),
+        )
+        record_error(transaction, sighting)
+
+
+def response_columns(writer: Writer, capture: Capture, result: Result) -> dict[str, Any]:
+    """Store the response, in place of any that was stored while its last bytes were still to come."""
+    if result.head is None or capture.evicted:
+        return {}
+    before = writer.chunks.added_bytes
+    writer.chunks.release(capture.response_head, capture.response_body)
+    head, body = writer.chunks.put_pieces([leaf(result.head.encode()), leaf(result.body)])
+    return {
+        "response_head": head,
+        "response_body": body,
+        "weight": capture.weight + writer.chunks.added_bytes - before,
+    }
+
+
+def interrupt(transaction: Transaction, capture: Capture) -> None:
+    """End a call whose process stopped renewing its lease."""
+    progress = {"duration_ms": capture.last_activity_ms or capture.first_byte_ms or 0.0}
+    close_call(
+        transaction, capture.id, Result(Outcome.INTERRUPTED, request_id=capture.request_id), progress, "lease"
+    )
+
+
+def _plausible(usage: Usage | None) -> Usage | None:
+    return usage if usage and all(0 <= count < _MOST_TOKENS for _, count in usage) else None
+
+
+def _add_reply(writer: Writer, turn: Turn, reply: Reply, outcome: Outcome, at: datetime) -> str | None:
+    if turn.purpose in (Purpose.CONVERSATION, Purpose.COMPACTION):
+        keys = (
+            id_markers(reply.parts)
+            | text_markers(reply.parts)
+            | ({reply_id_marker(reply.id)} if reply.id else set())
+        )
+        note_maker(writer, turn.id, keys, first_time=turn.attempts == 1)
+    if not reply.parts:
+        return None
+    place = Place(turn.session_id, turn.id, at)
+    delivered = outcome is Outcome.OK and turn.purpose is Purpose.CONVERSATION
+    return add_message(
+        writer, place, "assistant", reply.parts, content=leaf(encode_parts(reply.parts)), delivered=delivered
+    ).id
+
+
+def _log_finish(
+    transaction: Transaction, capture: Capture, reply: Reply | None, at: datetime, origin: str
+) -> int:
+    if capture.session_id is None:
+        # No session's log has a place for it, but those who follow errors need it in order.
+        return transaction.writer.next_seq()
+    calls = (
+        [part for part in reply.parts if part.kind is PartKind.TOOL_CALL and not part.server_side]
+        if reply
+        else []
+    )
+    facts = {
+        "contextTokens": capture.input_tokens,
+        "toolCalls": len(calls) if capture.outcome is Outcome.OK else 0,
+    }
+    data = (
+        exchange_data(capture)
+        | {"outcome": capture.outcome}
+        | {key: value for key, value in facts.items() if value}
+    )
+    event = Event(
+        session=capture.session_id,
+        type="exchange.finished",
+        data=data,
+        at=at,
+        turn=capture.turn_id,
+        origin=origin,
+    )
+    return transaction.apply(event).seq or 0
+
+
+def _finish_turn(
+    writer: Writer, turn: Turn, capture: Capture, ending: dict[str, Any], reply: Reply | None
+) -> Turn:
+    """A turn's usage is that of all its attempts; the rest is its last attempt's."""
+    changes = dict((turn.usage or Usage()) + capture.usage) if capture.usage else {}
+    if turn.last_capture_id == capture.id:
+        changes |= ending | {"reply_id": short_id(reply.id) if reply else None}
+    return writer.update(turn, **changes)

@@ -1,0 +1,100 @@
+"""A client's request body: kept whole while there is memory for it, else passed through as it comes."""
+
+import asyncio
+from collections import deque
+from collections.abc import AsyncIterator, Mapping
+
+from starlette.requests import ClientDisconnect
+from starlette.types import Receive
+
+from turngraph.intake.call import Call
+from turngraph.intake.recorder import Recorder
+from turngraph.model import limits
+
+_WAIT_STEPS, _WAIT_STEP_SECONDS = 100, 0.02
+_QUEUE_FULL = "The recorder's queue was full."
+
+
+class InboundBody:
+    def __init__(self, recorder: Recorder, receive: Receive, headers: Mapping[str, str]) -> None:
+        self.receive = receive
+        self._recorder = recorder
+        length = headers.get("content-length", "")
+        self._declared = int(length) if length.isdecimal() else 0
+        self._is_empty = self._declared == 0 and "transfer-encoding" not in headers
+        self._buffered: deque[bytes] = deque()
+        # The proxy's own share of the budget, until the body has gone upstream.
+        self._held = 0
+        self._all_read = asyncio.Event()
+
+    async def read_for(self, call: Call) -> bool:
+        """Read the body into the call and begin recording it. False if the call must pass unrecorded."""
+        expected = self._declared if self._declared <= limits.BODY_BYTES else 0
+        if not await self._reserve(expected):
+            self._recorder.count_loss(_QUEUE_FULL)
+            return False
+        try:
+            size = await self._buffer() if expected == self._declared else 0
+        except BaseException:
+            self._recorder.unreserve(self._held)
+            raise
+        if self._all_read.is_set():
+            call.request_body = b"".join(self._buffered)
+            self._buffered = deque([call.request_body] if size else [])
+        self._recorder.begin(call, self._held)
+        return True
+
+    def frames(self) -> AsyncIterator[bytes] | None:
+        return None if self._is_empty else self._frames()
+
+    async def wait_for_disconnect(self) -> None:
+        if not self._is_empty:
+            await self._all_read.wait()
+        while (await self.receive())["type"] != "http.disconnect":
+            pass
+
+    def release(self) -> None:
+        held, self._held = self._held, 0
+        self._recorder.budget.give_back(held)
+
+    async def _reserve(self, size: int) -> bool:
+        """Twice the size: one share for forwarding, one for recording."""
+        for _ in range(_WAIT_STEPS):
+            if self._recorder.reserve(2 * size):
+                self._held = size
+                return True
+            if self._recorder.outage:
+                break
+            await asyncio.sleep(_WAIT_STEP_SECONDS)
+        return False
+
+    async def _buffer(self) -> int:
+        size = 0
+        while not self._all_read.is_set():
+            self._buffered.append(await self._next())
+            size += len(self._buffered[-1])
+            # Only a body of undeclared length can outgrow its reservation.
+            if size > self._held:
+                budget = self._recorder.budget
+                if size > limits.BODY_BYTES or not budget.take(
+                    2 * (size - self._held), overdraft=budget.size // 2
+                ):
+                    break
+                self._held = size
+        return size
+
+    async def _next(self) -> bytes:
+        message = await self.receive()
+        if message["type"] == "http.disconnect":
+            self._all_read.set()
+            raise ClientDisconnect
+        if not message.get("more_body"):
+            self._all_read.set()
+        return bytes(message.get("body", b""))
+
+    async def _frames(self) -> AsyncIterator[bytes]:
+        while self._buffered:
+            yield self._buffered.popleft()
+        self.release()
+        while not self._all_read.is_set():
+            yield await self._next()

@@ -1,0 +1,148 @@
+"""Which turn a request continues, and which it is a retry of."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from turngraph.intake.sent import SentRequest
+from turngraph.model.kinds import Order, Outcome, Purpose
+from turngraph.model.markers import id_markers, reply_id_marker, text_markers
+from turngraph.model.records import Session, Turn
+from turngraph.store.markers import makers_of
+from turngraph.store.reader import Reader
+
+_MOST_REPLIES_SEARCHED = 50
+_MOST_MESSAGES_ADDED = 200
+_LONGEST_RETRY_WAIT = timedelta(minutes=30)
+_FAILURES = [Outcome.FAILED, Outcome.ABORTED, Outcome.INTERRUPTED]
+
+
+@dataclass(frozen=True)
+class Lineage:
+    previous: Turn | None = None
+    # The first message that `previous` neither sent nor produced.
+    first_new: int = 0
+
+
+def retried_turn(
+    reader: Reader, sent: SentRequest, session_id: str | None, at: datetime, purpose: Purpose
+) -> Turn | None:
+    """The turn that sent this same conversation and failed."""
+    same = reader.find(Turn, Order.NEWEST_FIRST, 200, history_key=sent.history_key())
+    failed = [
+        turn
+        for turn in same
+        if turn.outcome in _FAILURES
+        and (turn.prompt_key, turn.purpose) == (sent.prompt_key, purpose)
+        and turn.ended_at is not None
+        and timedelta(0) <= at - turn.ended_at <= _LONGEST_RETRY_WAIT
+    ]
+    return next((turn for turn in failed if _may_belong(reader, turn, session_id)), None)
+
+
+def _may_belong(reader: Reader, turn: Turn, session_id: str | None) -> bool:
+    """A call that names no session never joins a named one just because their prompts are the same."""
+    if session_id is not None:
+        return turn.session_id == session_id
+    session = reader.get(Session, turn.session_id)
+    return session is not None and (session.inferred or turn.previous_id is not None)
+
+
+def trace(reader: Reader, sent: SentRequest, session_id: str | None) -> Lineage:
+    """`session_id` is the session that the client named, if it named one."""
+    if sent.request is None:
+        return Lineage()
+    if sent.request.previous_reply_id:
+        keys = [reply_id_marker(sent.request.previous_reply_id)]
+        named = (makers_of(reader, keys, session_id) if session_id else []) or makers_of(reader, keys)
+        if named:
+            return Lineage(max(named, key=_recency))
+    return _by_markers(reader, sent, session_id) or _by_extension(reader, sent, session_id) or Lineage()
+
+
+def extends(sent: SentRequest, turn: Turn) -> bool:
+    length = turn.history_length
+    return bool(length and length < len(sent) and sent.history_key(length) == turn.history_key)
+
+
+def _by_markers(reader: Reader, sent: SentRequest, session_id: str | None) -> Lineage | None:
+    # Replies that several sessions gave, such as "Done.", until an older one shows which session this is.
+    undecided: list[Lineage] = []
+    for reply, rest in _replies_newest_first(sent):
+        parts = [part for index in reply for part in sent.message(index).parts]
+        results = [part for index in rest for part in sent.message(index).parts]
+        for keys in (id_markers(parts + results), text_markers(parts)):
+            candidates = _candidates(reader, sent, keys, session_id)
+            if len({turn.session_id for turn in candidates}) == 1:
+                found = Lineage(newest := max(candidates, key=_recency), rest.start)
+                return next((each for each in undecided if _follows(each.previous, newest)), found)
+            undecided += (
+                Lineage(turn, rest.start) for turn in sorted(candidates, key=_recency, reverse=True)
+            )
+    return None
+
+
+def _candidates(reader: Reader, sent: SentRequest, keys: set[int], session_id: str | None) -> list[Turn]:
+    makers = makers_of(reader, keys, session_id)
+    if session_id is not None and not makers:
+        # A fork continues another session's conversation, word for word.
+        return [
+            turn
+            for turn in makers_of(reader, keys)
+            if extends(sent, turn) and _is_more_than_a_prompt(sent, turn)
+        ]
+    extended = [turn for turn in makers if extends(sent, turn)] if len(makers) > 1 else []
+    return _longest(extended) or makers
+
+
+def _by_extension(reader: Reader, sent: SentRequest, session_id: str | None) -> Lineage | None:
+    keys = list(sent.shorter_history_keys(_MOST_MESSAGES_ADDED))
+    found = reader.find(Turn, Order.NEWEST_FIRST, 200, history_key=keys) if keys else []
+    found = [
+        turn
+        for turn in found
+        if turn.purpose is Purpose.CONVERSATION and session_id in (None, turn.session_id)
+    ]
+    candidates = _longest(found)
+    if len({turn.session_id for turn in candidates}) != 1:
+        return None
+    previous = max(candidates, key=_recency)
+    if session_id is None and not _is_more_than_a_prompt(sent, previous):
+        return None
+    first_new = previous.history_length or 0
+    while previous.reply_message_id and first_new < len(sent) and sent.message(first_new).role == "assistant":
+        first_new += 1
+    return Lineage(previous, first_new)
+
+
+def _replies_newest_first(sent: SentRequest) -> Iterator[tuple[range, range]]:
+    """Each run of assistant messages, and the messages between it and the next."""
+    end = len(sent)
+    for _ in range(_MOST_REPLIES_SEARCHED):
+        middle = end
+        while middle and sent.message(middle - 1).role != "assistant":
+            middle -= 1
+        start = middle
+        while start and sent.message(start - 1).role == "assistant":
+            start -= 1
+        yield range(start, middle), range(middle, end)
+        if (end := start) == 0:
+            return
+
+
+def _is_more_than_a_prompt(sent: SentRequest, turn: Turn) -> bool:
+    """A shared prompt or first message never links two sessions."""
+    return any(sent.message(index).role == "assistant" for index in range(turn.history_length or 0))
+
+
+def _longest(turns: Sequence[Turn]) -> list[Turn]:
+    length = max((turn.history_length or 0 for turn in turns), default=0)
+    return [turn for turn in turns if (turn.history_length or 0) == length]
+
+
+def _follows(later: Turn | None, earlier: Turn) -> bool:
+    return later is not None and later.session_id == earlier.session_id and later.number > earlier.number
+
+
+def _recency(turn: Turn) -> tuple[datetime, str]:
+    return turn.at, turn.id

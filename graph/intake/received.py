@@ -1,0 +1,140 @@
+"""A response as the recorder follows it: decoded, parsed and timed as its frames come."""
+
+import re
+from dataclasses import dataclass
+from typing import Any
+
+from turngraph.dialects.base import Dialect
+from turngraph.dialects.response import ResponseReader, read_response
+from turngraph.intake.call import Call, Ending
+from turngraph.intake.encodings import Decoder, Undecodable
+from turngraph.model.conversation import Failure, Reply
+from turngraph.model.kinds import ErrorKind, Outcome
+from turngraph.model.secrets import REDACTED, Credentials
+from turngraph.store.content import Head
+
+_DELTA = re.compile(
+    rb'"(?:text|content|thinking|reasoning|reasoning_content|partial_json|arguments|delta)"\s*:\s*"((?:[^"\\]|\\.)*)"'
+)
+
+
+@dataclass
+class Result:
+    """How a call ended, with no credential left in it."""
+
+    outcome: Outcome
+    head: Head | None = None
+    body: bytes = b""
+    reply: Reply | None = None
+    failure: Failure | None = None
+    request_id: str | None = None
+
+
+class ReceivedResponse:
+    def __init__(self, call: Call, dialect: Dialect | None, credentials: Credentials) -> None:
+        self._call = call
+        self._dialect = dialect
+        self._credentials = credentials
+        self._head: Head | None = None
+        self._decoder = Decoder(None)
+        self._pieces: list[bytes] = []
+        self._unreadable: str | None = None
+        self._first_content_ms: float | None = None
+        self._last_activity_ms: float | None = None
+        self._longest_silence_ms = 0.0
+        self.reader: ResponseReader | None = None
+        self.frames_read = 0
+        # When the stream's last event came. The client may act on it before the connection ends.
+        self.last_event_ms: float | None = None
+
+    def advance(self) -> None:
+        call = self._call
+        if self._head is None and call.status is not None:
+            self._head = Head(self._credentials.strip_headers(call.response_headers))
+            self._decoder = Decoder(self._head.headers.get("content-encoding"))
+            self.reader = ResponseReader(self._dialect, call.status, self._head.headers)
+        for at_ms, frame in call.frames[self.frames_read :] if self.reader else ():
+            self.frames_read += 1
+            self._take(at_ms, frame)
+
+    def progress(self, until_ms: float | None = None) -> dict[str, Any]:
+        """A capture's columns so far. With `until_ms`, the silence that the call ended in counts too."""
+        closing_silence = 0.0 if until_ms is None else until_ms - (self._last_activity_ms or 0.0)
+        timings = {
+            "first_byte_ms": self._call.first_byte_ms,
+            "first_content_ms": self._first_content_ms,
+            "last_activity_ms": self._last_activity_ms,
+            "longest_silence_ms": max(self._longest_silence_ms, closing_silence),
+            "duration_ms": until_ms,
+        }
+        return {name: value and round(value, 2) for name, value in timings.items()} | {
+            "status": self._call.status if self.reader else None,
+            "streamed": bool(self.reader and self.reader.streamed),
+        }
+
+    def result(self) -> Result:
+        call, reader, head = self._call, self.reader, self._head
+        ending = call.ending or Ending.COMPLETE
+        unfinished = Outcome.INTERRUPTED if ending is Ending.INTERRUPTED else Outcome.ABORTED
+        if reader is None or head is None or call.status is None:
+            if ending is not Ending.CUT:
+                return Result(unfinished)
+            problem = self._credentials.scrub_text(call.problem or "No reply came.")
+            return Result(Outcome.FAILED, failure=Failure(ErrorKind.TRANSPORT, problem))
+        body = self._scrubbed_body(head, reader)
+        if head.redacted or head.omission:
+            # A body that is not all there says nothing of how the reply ended: only the status does.
+            reader = read_response(None if head.omission else self._dialect, call.status, head.headers, body)
+        failure = reader.failure(cut=ending is not Ending.COMPLETE)
+        outcome = Outcome.FAILED if failure else Outcome.OK
+        cut_short = failure is not None and failure.kind in (ErrorKind.STREAM, ErrorKind.TRANSPORT)
+        if cut_short and ending in (Ending.ABORTED, Ending.INTERRUPTED):
+            outcome, failure = unfinished, None
+        request_id = (failure and failure.request_id) or reader.request_id
+        return Result(outcome, head, body, reader.reply(), failure, request_id)
+
+    def _take(self, at_ms: float, frame: bytes) -> None:
+        assert self.reader is not None
+        if self._unreadable:
+            return
+        try:
+            self._pieces.append(self._decoder.feed(frame))
+            progress = self.reader.feed(self._pieces[-1])
+        except Undecodable as error:
+            self._unreadable = f"{error} It is stored as it was sent."
+            return
+        if progress.activity or not self.reader.streamed:
+            self._longest_silence_ms = max(self._longest_silence_ms, at_ms - (self._last_activity_ms or 0.0))
+            self._last_activity_ms = at_ms
+        if self._first_content_ms is None and (progress.content or not self.reader.streamed):
+            self._first_content_ms = at_ms
+        if self.last_event_ms is None and self.reader.streamed and self.reader.ended:
+            self.last_event_ms = at_ms
+
+    def _scrubbed_body(self, head: Head, reader: ResponseReader) -> bytes:
+        frames = self._call.frames[: self.frames_read]
+        body = b"".join([frame for _, frame in frames] if self._unreadable else self._pieces)
+        head.omission = self._unreadable
+        if self._call.overflowed:
+            head.omission = (
+                f"Only the first {self._call.response_bytes} bytes were kept; the rest was forwarded."
+            )
+        scrubbed = self._credentials.scrub(body)
+        reply = reader.reply() if reader.streamed else None
+        for secret in self._credentials.found_in("".join(part.text for part in reply.parts) if reply else ""):
+            scrubbed = _without_split_echo(scrubbed, secret.encode())
+        head.redacted = scrubbed != body
+        return scrubbed
+
+
+def _without_split_echo(stream: bytes, secret: bytes) -> bytes:
+    """Remove a credential that a model spelled out over several deltas."""
+    while True:
+        offsets = [offset for delta in _DELTA.finditer(stream) for offset in range(*delta.span(1))]
+        start = bytes(stream[offset] for offset in offsets).find(secret)
+        if start < 0:
+            return stream
+        edited = bytearray(stream)
+        for offset in reversed(offsets[start : start + len(secret)]):
+            edited[offset : offset + 1] = REDACTED.encode() if offset == offsets[start] else b""
+        stream = bytes(edited)

@@ -1,0 +1,193 @@
+"""Writes calls to the store on a thread of its own, so that recording never holds up or breaks the agent."""
+
+import logging
+import threading
+from datetime import timedelta
+
+from turngraph.dispatch.dispatcher import Dispatcher
+from turngraph.intake.budget import Budget
+from turngraph.intake.call import Call, Ending
+from turngraph.intake.recording import LEASE, Recording, Step
+from turngraph.model import limits
+from turngraph.store.chunks import in_batches
+from turngraph.store.store import StoreUnavailable
+
+logger = logging.getLogger("turngraph")
+
+# Calls that come this close together share a transaction, and the disk's sync.
+_LINGER_SECONDS = 0.1
+_STEPS_PER_TRANSACTION = 64
+_LONGEST_QUERY_WAIT_SECONDS = 5.0
+# How long an ended call is kept for a store that is unavailable.
+_PATIENCE_SECONDS = 10.0
+_CALL_OVERHEAD_BYTES = 16 * 1024
+
+
+class Recorder:
+    def __init__(
+        self, dispatcher: Dispatcher, lease: timedelta = LEASE, memory: int = limits.RECORDER_BYTES
+    ) -> None:
+        self.budget = Budget(memory)
+        self.recorded = 0
+        self.lost = 0
+        self.last_loss: str | None = None
+        # Why the store cannot be written now, if it cannot.
+        self.outage: str | None = None
+        self._dispatcher = dispatcher
+        self._lease = lease
+        self._active: dict[str, Recording] = {}
+        self._request_bytes: dict[str, int] = {}
+        self._changed = threading.Condition()
+        self._rounds_asked = self._rounds_done = 0
+        self._stopping = False
+        self._thread: threading.Thread | None = None
+
+    @property
+    def calls_in_flight(self) -> int:
+        return len(self._active)
+
+    def reserve(self, body_bytes: int) -> bool:
+        """Take the memory for a call, which `begin` then accounts for. False if there is none."""
+        return self.budget.take(body_bytes + _CALL_OVERHEAD_BYTES)
+
+    def unreserve(self, body_bytes: int) -> None:
+        self.budget.give_back(body_bytes + _CALL_OVERHEAD_BYTES)
+
+    def begin(self, call: Call, reserved_body_bytes: int) -> None:
+        with self._changed:
+            self._request_bytes[call.id] = reserved_body_bytes
+            self._active[call.id] = Recording(call, self._lease)
+            if self._thread is None:
+                self._thread = threading.Thread(target=self._run, name="turngraph-recorder", daemon=True)
+                self._thread.start()
+            if len(self._active) == 1:
+                self._changed.notify_all()
+
+    def add(self, call: Call, frame: bytes) -> None:
+        """Note bytes of the response. Do it before the client gets them."""
+        fits = not call.overflowed and call.response_bytes + len(frame) <= limits.BODY_BYTES
+        # Calls under way come before new ones.
+        if fits and self.budget.take(len(frame), overdraft=self.budget.size // 2):
+            call.response_bytes += len(frame)
+            call.frames.append((call.elapsed_ms(), frame))
+        else:
+            call.overflowed = True
+
+    def end(self, call: Call, ending: Ending, problem: str | None = None) -> None:
+        """Only the first ending counts."""
+        if call.ending is None:
+            call.duration_ms, call.problem = call.elapsed_ms(), problem
+            call.ending = ending
+
+    def count_loss(self, reason: str) -> None:
+        with self._changed:
+            if reason != self.last_loss:
+                logger.warning("A call was forwarded but not recorded. %s", reason)
+            self.lost += 1
+            self.last_loss = reason
+
+    def catch_up(self) -> None:
+        """Wait, within a bound, until the store holds all that has happened so far."""
+        if not self._active or threading.current_thread() is self._thread:
+            return
+        with self._changed:
+            if self.outage is None:
+                self._rounds_asked = wanted = self._rounds_asked + 1
+                self._changed.notify_all()
+                self._changed.wait_for(lambda: self._rounds_done >= wanted, _LONGEST_QUERY_WAIT_SECONDS)
+
+    def close(self) -> None:
+        """Write what is left. Calls still running become INTERRUPTED."""
+        with self._changed:
+            for recording in self._active.values():
+                self.end(recording.call, Ending.INTERRUPTED)
+            self._stopping = True
+            self._changed.notify_all()
+        if self._thread is not None:
+            self._thread.join()
+
+    def _run(self) -> None:
+        stopping = False
+        while not stopping:
+            with self._changed:
+                self._changed.wait_for(lambda: self._active or self._is_wanted())
+                self._changed.wait_for(self._is_wanted, _LINGER_SECONDS)
+                recordings, asked, stopping = list(self._active.values()), self._rounds_asked, self._stopping
+            self._write_round(recordings, eager=asked > self._rounds_done)
+            with self._changed:
+                self._rounds_done = asked
+                self._changed.notify_all()
+
+    def _is_wanted(self) -> bool:
+        return self._stopping or self._rounds_asked > self._rounds_done
+
+    def _write_round(self, recordings: list[Recording], *, eager: bool) -> None:
+        steps = [step for recording in recordings for step in self._steps_of(recording, eager)]
+        steps.sort(key=lambda step: step.happened)
+        try:
+            for batch in in_batches(steps, _STEPS_PER_TRANSACTION):
+                self._write(batch)
+                self.outage = None
+                self._release([step.recording for step in batch])
+        except StoreUnavailable as error:
+            self.outage = error.message
+            for recording in recordings:
+                call = recording.call
+                if call.ending and (
+                    self._stopping or call.elapsed_ms() - (call.duration_ms or 0) > _PATIENCE_SECONDS * 1000
+                ):
+                    self._lose(recording, error.message)
+        self._release(recordings)
+
+    def _steps_of(self, recording: Recording, eager: bool) -> list[Step]:
+        if recording.abandoned:
+            return []
+        try:
+            return recording.steps(eager=eager)
+        except Exception as error:
+            return self._steps_of(recording, eager) if self._recover(recording, error) else []
+
+    def _write(self, steps: list[Step]) -> None:
+        steps = [step for step in steps if not step.recording.abandoned]
+        before = [(step.recording, step.recording.written) for step in steps]
+        try:
+            with self._dispatcher.transaction("proxy") as transaction:
+                for step in steps:
+                    step.write(transaction)
+        except Exception as error:
+            for recording, written in before:
+                recording.written = written
+            if isinstance(error, StoreUnavailable):
+                raise
+            # One call that cannot be recorded must not take the others with it.
+            if len(steps) > 1:
+                for step in steps:
+                    self._write([step])
+            elif steps and self._recover(steps[0].recording, error):
+                self._write(steps)
+
+    def _recover(self, recording: Recording, error: Exception) -> bool:
+        logger.error("Recording %s failed.", recording.call.id, exc_info=error)
+        if recording.read_raw():
+            return True
+        self._lose(recording, f"Recording it raised {type(error).__name__}.")
+        return False
+
+    def _lose(self, recording: Recording, reason: str) -> None:
+        if not (recording.abandoned or recording.written.closed):
+            self.count_loss(reason)
+        recording.abandoned = True
+
+    def _release(self, recordings: list[Recording]) -> None:
+        for recording in recordings:
+            call = recording.call
+            if call.id not in self._active:
+                continue
+            if recording.written.opened or recording.abandoned:
+                call.request_body = b""
+                self.budget.give_back(self._request_bytes.pop(call.id, 0))
+            if call.ending is not None and (recording.abandoned or recording.finished):
+                self.unreserve(call.response_bytes)
+                self.recorded += recording.written.closed
+                with self._changed:
+                    del self._active[call.id]
