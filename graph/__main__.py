@@ -1,0 +1,3 @@
+from turngraph.cli.main import main
+
+main()

@@ -1,0 +1,104 @@
+"""How a command reaches the graph: through a running server, or by opening the store itself."""
+
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Protocol
+
+from turngraph.api.remote import NoServer, RemoteServer, refusal_from
+from turngraph.cli.options import DEFAULT_PORT
+from turngraph.model.refusal import Refusal
+from turngraph.store.locations import default_store
+
+if TYPE_CHECKING:
+    from turngraph.live.runtime import Runtime
+
+
+class Connection(Protocol):
+    def query(self, query: str, variables: dict[str, Any] | None = None) -> dict[str, Any]: ...
+
+    def dispatch(self, events: Sequence[Mapping[str, Any]]) -> list[dict[str, Any]]: ...
+
+
+class OpenedStore:
+    def __init__(self, runtime: "Runtime") -> None:
+        self.runtime = runtime
+
+    def query(self, query: str, variables: dict[str, Any] | None = None) -> dict[str, Any]:
+        from turngraph.live.context import Caller
+
+        return self.runtime.query(query, variables, Caller("cli"))
+
+    def dispatch(self, events: Sequence[Mapping[str, Any]]) -> list[dict[str, Any]]:
+        return [vars(receipt) for receipt in self.runtime.dispatch(events, "cli")]
+
+
+def default_url() -> str:
+    return f"http://127.0.0.1:{os.environ.get('TURNGRAPH_PORT') or DEFAULT_PORT}"
+
+
+@contextmanager
+def connect(
+    url: str | None,
+    store: str | None,
+    token: str | None = None,
+    *,
+    resolvers: Sequence[Path] | None = None,
+    create: bool = False,
+) -> Iterator[RemoteServer | OpenedStore]:
+    """With neither `url` nor `store`: this machine's server if one answers, else the default store."""
+    # A flag beats the other one's variable.
+    if (
+        url
+        and store
+        and url == os.environ.get("TURNGRAPH_URL")
+        and store != os.environ.get("TURNGRAPH_STORE")
+    ):
+        url = None
+    if url:
+        yield RemoteServer(url, token)
+    elif store is None and (
+        server := _local_server(token, required=not create and not default_store().exists())
+    ):
+        yield server
+    else:
+        with open_runtime(store, resolvers=resolvers, create=create) as runtime:
+            yield OpenedStore(runtime)
+
+
+def open_runtime(
+    store: str | None, *, resolvers: Sequence[Path] | None = None, create: bool = False
+) -> "Runtime":
+    from turngraph.live.runtime import Runtime
+
+    return Runtime(store_location(store, create=create), resolvers=resolvers or ())
+
+
+def store_location(store: str | None, *, create: bool = False) -> str:
+    """A mistyped path must not read as an empty store."""
+    location = store or str(default_store())
+    if not create and "://" not in location and not Path(location).expanduser().exists():
+        message = f"There is no store at {location}. Check the path, or record one with `turngraph serve`."
+        raise Refusal("NO_STORE", message, "--store")
+    return location
+
+
+def ask(connection: Connection, query: str, variables: dict[str, Any] | None = None) -> dict[str, Any]:
+    """A query's data. Any error in it is raised."""
+    response = connection.query(query, variables)
+    if refusal := refusal_from(response.get("errors")):
+        raise refusal
+    data: dict[str, Any] = response["data"]
+    return data
+
+
+def _local_server(token: str | None, *, required: bool) -> RemoteServer | None:
+    server = RemoteServer(default_url(), token)
+    try:
+        with server.request("GET", "/healthz", timeout=2):
+            return server
+    except NoServer:
+        if required:
+            raise
+        return None

@@ -1,0 +1,95 @@
+"""The `turngraph` command. Each subcommand is the function of its name in the module of its name."""
+
+import importlib.util
+import logging
+import os
+import sys
+from typing import Annotated, Any
+
+import typer
+from typer.core import TyperGroup
+
+from turngraph.cli.output import fail
+from turngraph.model.refusal import Refusal
+
+COMMANDS = (
+    *("serve", "demo", "run", "import"),
+    *("status", "explain", "query", "discover", "tail", "search", "stats", "lint", "findings"),
+    *("schema", "check", "mcp", "replay"),
+    *("export", "forget", "prune", "verify", "copy"),
+)
+
+
+class Commands(TyperGroup):
+    """Imports only the command that runs, since agents call these in loops."""
+
+    def list_commands(self, ctx: Any) -> list[str]:
+        return [name for name in COMMANDS if self.get_command(ctx, name)]
+
+    def get_command(self, ctx: Any, cmd_name: str) -> Any:
+        if cmd_name not in COMMANDS:
+            self.commands = dict.fromkeys(COMMANDS)  # type: ignore[arg-type]  # for "Did you mean"
+            return None
+        python_name = "import_" if cmd_name == "import" else cmd_name
+        if importlib.util.find_spec(f"turngraph.cli.{python_name}") is None:
+            return None
+        module = importlib.import_module(f"turngraph.cli.{python_name}")
+        target = getattr(module, python_name)
+        if not isinstance(target, typer.Typer):
+            single = typer.Typer(add_completion=False, rich_markup_mode=None)
+            single.command(cmd_name, context_settings=getattr(module, "CONTEXT_SETTINGS", None))(target)
+            target = single
+        command = typer.main.get_command(target)
+        command.name = cmd_name
+        _read_environment(command)
+        return command
+
+
+def _read_environment(command: Any) -> None:
+    """Each flag also reads TURNGRAPH_<FLAG>."""
+    for parameter in command.params:
+        if flag := next((name for name in parameter.opts if name.startswith("--")), None):
+            parameter.envvar = "TURNGRAPH_" + flag[2:].upper().replace("-", "_")
+            parameter.show_envvar = False
+    for subcommand in getattr(command, "commands", {}).values():
+        _read_environment(subcommand)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"turngraph {version('turngraph')}")
+        raise typer.Exit
+
+
+app = typer.Typer(
+    name="turngraph",
+    cls=Commands,
+    no_args_is_help=True,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+)
+
+
+@app.callback()
+def _root(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    """Record an LLM agent's runtime, and ask why it failed.
+
+    Each flag also reads the variable TURNGRAPH_<FLAG>.
+    """
+
+
+def main() -> None:
+    logging.basicConfig(format="turngraph: %(message)s", level=logging.WARNING)
+    logging.getLogger("turngraph").setLevel(logging.INFO)
+    for stream in (sys.stdout, sys.stderr):
+        stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    try:
+        app(prog_name="turngraph")
+    except Refusal as refusal:
+        fail(refusal, as_json="--json" in sys.argv[1:] or bool(os.environ.get("TURNGRAPH_JSON")))

@@ -1,0 +1,42 @@
+"""What commands print. Recorded text stays text: it cannot move the cursor or retitle the terminal."""
+
+import json
+import re
+import sys
+from typing import Any, NoReturn
+
+from turngraph.model.refusal import Refusal
+from turngraph.model.secrets import mask, mask_json
+
+# 1 is for an answer that is bad news; this is for no answer at all.
+REFUSED = 2
+
+_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+
+
+def _escaped(text: str) -> str:
+    return _CONTROL.sub(lambda match: f"\\u{ord(match[0]):04x}", text)
+
+
+def say(text: str = "") -> None:
+    print(_escaped(text.replace("\r\n", "\n")), flush=True)
+
+
+def warn(text: str) -> None:
+    print(_escaped(text), file=sys.stderr, flush=True)
+
+
+def say_json(value: Any, *, one_line: bool = False) -> None:
+    """Indented for a person, and compact for a program."""
+    if sys.stdout.isatty() and not one_line:
+        say(json.dumps(value, ensure_ascii=False, indent=2))
+    else:
+        say(json.dumps(value, ensure_ascii=False, separators=(",", ":")))
+
+
+def fail(refusal: Refusal, *, as_json: bool = False) -> NoReturn:
+    if as_json:
+        say_json(mask_json(refusal.as_json()))
+    for code, path, message in refusal.reasons:
+        warn(mask(f"turngraph: {code}{f' at {path}' if path else ''}: {message}"))
+    raise SystemExit(REFUSED)

@@ -1,0 +1,58 @@
+"""turngraph replay."""
+
+from collections.abc import Iterator
+from typing import Annotated, Any
+
+import typer
+
+from turngraph.cli import options
+from turngraph.cli.connection import Connection, ask, connect
+from turngraph.cli.output import say, say_json
+from turngraph.model.refusal import Refusal
+
+_REPLAY = "id replay { entries missingHandlers differenceCount differences { seq type description } }"
+_ONE = f"query($id: ID!) {{ session(id: $id) {{ {_REPLAY} }} }}"
+_MANY = f"""query($after: String) {{ sessions(first: 5, after: $after, order: OLDEST_FIRST) {{
+  nodes {{ {_REPLAY} }} pageInfo {{ hasNextPage endCursor }} }} }}"""
+
+
+def replay(
+    session: Annotated[str | None, typer.Argument(help="Only this session.")] = None,
+    url: options.Url = None,
+    store: options.Store = None,
+    token: options.Token = None,
+    as_json: options.Json = False,
+) -> None:
+    """Run the dispatch log through the handlers, with effects off, and compare with the stored state.
+
+    Exits 1 if they differ, or if a handler is missing. A host's own handlers are in the host: give its --url.
+    """
+    with connect(url, store, token) as connection:
+        replays = {each["id"]: each["replay"] for each in _replays(connection, session)}
+    differences = [{"session": key} | found for key, each in replays.items() for found in each["differences"]]
+    missing = sorted({name for each in replays.values() for name in each["missingHandlers"]})
+    entries, count = (sum(each[key] for each in replays.values()) for key in ("entries", "differenceCount"))
+    if as_json:
+        totals = {"sessions": len(replays), "entries": entries, "differenceCount": count}
+        say_json(totals | {"differences": differences, "missingHandlers": missing})
+    else:
+        say(f"Replayed {entries} entries of {len(replays)} sessions; {count or 'none'} differed.")
+        for found in differences:
+            place = f"seq {found['seq']} ({found['type']})" if found["seq"] else "current state"
+            say(f"  {found['session']}, {place}: {found['description']}")
+        if missing:
+            say(f"No handler here for {', '.join(missing)}: their stored changes were taken on trust.")
+    if count or missing:
+        raise typer.Exit(1)
+
+
+def _replays(connection: Connection, session_id: str | None) -> Iterator[dict[str, Any]]:
+    if session_id is not None:
+        if (session := ask(connection, _ONE, {"id": session_id})["session"]) is None:
+            raise Refusal("NOT_FOUND", f"No session is {session_id!r}. Query sessions for those there are.")
+        yield session
+        return
+    page: dict[str, Any] = {"pageInfo": {"hasNextPage": True, "endCursor": None}}
+    while page["pageInfo"]["hasNextPage"]:
+        page = ask(connection, _MANY, {"after": page["pageInfo"]["endCursor"]})["sessions"]
+        yield from page["nodes"]

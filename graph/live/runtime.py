@@ -1,0 +1,85 @@
+"""One application: its store, its registries and its live graph. Two can live in one process."""
+
+import threading
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+
+from turngraph.dispatch.dispatcher import Dispatcher
+from turngraph.dispatch.transaction import Receipt
+from turngraph.intake.events import take_events
+from turngraph.intake.recorder import Recorder
+from turngraph.live.context import Caller, Context
+from turngraph.model.events import Event
+from turngraph.store.store import Store
+
+if TYPE_CHECKING:
+    from turngraph.live.graph import LiveGraph
+    from turngraph.live.reload import GraphHolder
+    from turngraph.live.runner import QueryRunner
+
+_API_CALLER = Caller()
+
+
+class Runtime:
+    def __init__(self, store: str | Path, *, resolvers: Sequence[Path] = (), dev: bool = False) -> None:
+        self.dev = dev
+        self.store = Store(store)
+        self.dispatcher = Dispatcher(self.store)
+        self.recorder = Recorder(self.dispatcher)
+        self._resolver_folders = resolvers
+        self._building = threading.Lock()
+        self._live: tuple[GraphHolder, QueryRunner] | None = None
+
+    @property
+    def graphs(self) -> "GraphHolder":
+        return self._built()[0]
+
+    @property
+    def runner(self) -> "QueryRunner":
+        return self._built()[1]
+
+    def dispatch(self, events: Sequence[Event | Mapping[str, Any]], origin: str = "api") -> list[Receipt]:
+        # An event about a call must follow that call in the log.
+        self.recorder.catch_up()
+        return take_events(self.dispatcher, events, origin)
+
+    def query(
+        self, query: str, variables: dict[str, Any] | None = None, caller: Caller = _API_CALLER
+    ) -> dict[str, Any]:
+        return self.runner.run(self.graphs.current, query, variables, caller=caller)
+
+    def close(self) -> None:
+        if self._live is not None:
+            self.graphs.close()
+            self.runner.close()
+        self.recorder.close()
+        self.store.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _built(self) -> tuple["GraphHolder", "QueryRunner"]:
+        """On first use: a process that only records never imports GraphQL."""
+        with self._building:
+            if self._live is None:
+                from turngraph.live.limits import QueryLimits
+                from turngraph.live.reload import GraphHolder, smoke_test
+                from turngraph.live.runner import QueryRunner
+
+                runner = QueryRunner(self._open_context, QueryLimits())
+                self._live = (
+                    GraphHolder(self._resolver_folders, lambda graph: smoke_test(runner, graph)),
+                    runner,
+                )
+            return self._live
+
+    @contextmanager
+    def _open_context(self, graph: "LiveGraph", caller: Caller) -> Iterator[Context]:
+        self.recorder.catch_up()
+        with self.store.read() as reader:
+            yield Context(reader, graph, self, caller)

@@ -1,0 +1,113 @@
+"""Who may do what: Host and Origin checks, and tokens. Whatever is not listed as open needs a token."""
+
+import hmac
+import socket
+from dataclasses import replace
+from urllib.parse import urlsplit
+
+from starlette.requests import HTTPConnection
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from turngraph.intake.proxy import TOKEN_HEADER
+from turngraph.live.context import Caller
+from turngraph.model.refusal import Refusal
+from turngraph.serve.refusals import refusal_response
+from turngraph.serve.settings import ServeSettings, address_of, is_loopback
+
+_FULL, _READ_ONLY = Caller("http"), Caller("http", read_only=True)
+_CALLER = "turngraph.caller"
+_WRITING_PATHS = ("/proxy/", "/v1/")
+
+
+def caller_of(connection: HTTPConnection, channel: str = "http") -> Caller | None:
+    """None only where no token is needed to get this far: an open page, or a WebSocket yet to give one."""
+    caller: Caller | None = connection.scope.get(_CALLER)
+    return caller and replace(caller, channel=channel)
+
+
+def caller_for(settings: ServeSettings, token: str | None) -> Caller | None:
+    if not settings.token:
+        return _FULL
+    for known, caller in ((settings.token, _FULL), (settings.read_token, _READ_ONLY)):
+        if known and hmac.compare_digest(known.encode(), (token or "").encode(errors="replace")):
+            return caller
+    return None
+
+
+def bearer(authorization: str) -> str | None:
+    scheme, _, token = authorization.partition(" ")
+    return token.strip() if scheme.lower() == "bearer" else None
+
+
+def wants_page(connection: HTTPConnection) -> bool:
+    """A browser opening /graphql, or a bare GET with nothing to run."""
+    accept = connection.headers.get("accept", "*/*")
+    bare = "query" not in connection.query_params and "json" not in accept and "*/*" in accept
+    return connection.scope.get("method") in ("GET", "HEAD") and ("text/html" in accept or bare)
+
+
+class AccessControl:
+    def __init__(self, app: ASGIApp, settings: ServeSettings) -> None:
+        self._app = app
+        self._settings = settings
+        bound = address_of(settings.host)
+        self._on_every_interface = not settings.host or (bound is not None and bound.is_unspecified)
+        own = [settings.host, socket.gethostname()] if self._on_every_interface else [settings.host]
+        self._hosts = {_hostname(name) or name for name in (*own, *settings.allowed_hosts)}
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "lifespan":
+            connection = HTTPConnection(scope)
+            try:
+                self._check_host_and_origin(connection)
+                scope[_CALLER] = self._authorise(connection)
+            except Refusal as refusal:
+                return await refusal_response(refusal)(scope, receive, send)
+        await self._app(scope, receive, send)
+
+    def _check_host_and_origin(self, connection: HTTPConnection) -> None:
+        """A page on another site must not reach this server through its user's browser."""
+        host, origin = connection.headers.get("host", ""), connection.headers.get("origin")
+        name = _hostname(host)
+        is_own = name in self._hosts or is_loopback(name) or (self._on_every_interface and address_of(name))
+        if not is_own and "*" not in self._hosts:
+            message = f"This server is not called {name!r}. Use its address, or add --allow-host NAME."
+            raise Refusal("FOREIGN_HOST", message, "Host")
+        embedded = connection.headers.get("sec-fetch-mode") == "no-cors"
+        from_elsewhere = embedded and connection.headers.get("sec-fetch-site") == "cross-site"
+        if from_elsewhere or (origin is not None and origin.partition("://")[2].lower() != host.lower()):
+            raise Refusal(
+                "FOREIGN_ORIGIN", "Pages on other sites may not call this server. Use its own.", "Origin"
+            )
+
+    def _authorise(self, connection: HTTPConnection) -> Caller | None:
+        path = connection.scope["path"].removeprefix(connection.scope.get("root_path", ""))
+        headers = connection.headers
+        # The proxy's Authorization header belongs to the provider.
+        is_proxy = path.startswith("/proxy/")
+        token = headers.get(TOKEN_HEADER) if is_proxy else bearer(headers.get("authorization", ""))
+        caller = caller_for(self._settings, token)
+        if caller is None and not _is_open(connection, path):
+            header = f"{TOKEN_HEADER}: TOKEN" if is_proxy else "Authorization: Bearer TOKEN"
+            raise Refusal(
+                "UNAUTHORIZED",
+                f"This server needs its token. Send the header {header}.",
+                header.partition(":")[0],
+            )
+        if caller is not None and caller.read_only and path.startswith(_WRITING_PATHS):
+            raise Refusal("READ_ONLY", "This token may only read. Record with the full token.")
+        return caller
+
+
+def _is_open(connection: HTTPConnection, path: str) -> bool:
+    if path == "/graphql":
+        # A browser cannot put a header on a WebSocket, so that endpoint asks in its first message.
+        return connection.scope["type"] == "websocket" or wants_page(connection)
+    return path in ("", "/", "/healthz") or path.startswith("/static/")
+
+
+def _hostname(host: str) -> str:
+    try:
+        return urlsplit(f"//{host}").hostname or ""
+    except ValueError:
+        return ""

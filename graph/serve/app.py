@@ -1,0 +1,57 @@
+"""The ASGI application: every route, behind access control."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from functools import partial
+
+from starlette.applications import Starlette
+from starlette.exceptions import HTTPException
+from starlette.middleware import Middleware
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.routing import BaseRoute, Route, WebSocketRoute
+
+from turngraph.intake.outbound import Outbound
+from turngraph.intake.proxy import Proxy
+from turngraph.intake.upstreams import PRESETS
+from turngraph.live.runtime import Runtime
+from turngraph.model.refusal import Refusal
+from turngraph.serve import pages, refusals
+from turngraph.serve.access import AccessControl, wants_page
+from turngraph.serve.downloads import download
+from turngraph.serve.events import post_events
+from turngraph.serve.graphql_http import answer_query
+from turngraph.serve.health import health
+from turngraph.serve.settings import ServeSettings
+
+
+def create_app(runtime: Runtime, settings: ServeSettings) -> Starlette:
+    """The app works without its lifespan too, as it must when a host mounts it."""
+    outbound = Outbound(settings.ca_bundle)
+    proxy = Proxy(PRESETS | dict(settings.upstreams), runtime.recorder, outbound)
+
+    async def graphql(request: Request) -> Response:
+        return await (pages.graphiql(request) if wants_page(request) else answer_query(runtime, request))
+
+    @asynccontextmanager
+    async def lifespan(_: Starlette) -> AsyncIterator[None]:
+        yield
+        await outbound.close()
+
+    routes: list[BaseRoute] = [
+        Route("/proxy/{upstream}/{path:path}", proxy),
+        Route("/proxy/{upstream}", proxy),
+        WebSocketRoute("/proxy/{upstream}/{path:path}", proxy),
+        Route("/graphql", graphql, methods=["GET", "POST"]),
+        Route("/v1/events", partial(post_events, runtime), methods=["POST"]),
+        Route("/captures/{id}/request", partial(download, runtime, "request")),
+        Route("/captures/{id}/response", partial(download, runtime, "response")),
+        Route("/healthz", partial(health, runtime)),
+        *pages.routes(),
+    ]
+    return Starlette(
+        routes=routes,
+        middleware=[Middleware(AccessControl, settings)],
+        exception_handlers={Refusal: refusals.handle, HTTPException: refusals.handle},
+        lifespan=lifespan,
+    )

@@ -1,0 +1,38 @@
+"""GET /captures/ID/request and /response."""
+
+from starlette.requests import Request
+from starlette.responses import Response
+
+from turngraph.live.runtime import Runtime
+from turngraph.model.records import Capture
+from turngraph.model.refusal import Refusal
+from turngraph.model.secrets import mask_bytes
+from turngraph.serve.access import caller_of
+from turngraph.store.content import Side, body_of
+
+
+def download(runtime: Runtime, side: Side, request: Request) -> Response:
+    raw = request.query_params.get("raw") in ("1", "true")
+    caller = caller_of(request)
+    if raw and (caller is None or caller.read_only):
+        raise Refusal("READ_ONLY", "An unmasked body needs the full token. Leave raw=1 out.", "raw")
+    runtime.recorder.catch_up()
+    with runtime.store.read() as reader:
+        capture = reader.get(Capture, request.path_params["id"])
+        if capture is None:
+            raise Refusal("NOT_FOUND", "No capture has this id. Query captures for those there are.", "id")
+        body = body_of(reader, capture, side)
+    if capture.evicted:
+        raise Refusal(
+            "EVICTED", "Retention dropped this capture's bodies. Raise --max-captures to keep more.", "id"
+        )
+    if body is None:
+        raise Refusal("NOT_FOUND", f"This capture is {capture.outcome}, and has no {side} body.", "id")
+    # Recorded text must never run as a page.
+    headers = {
+        "content-disposition": f'attachment; filename="{capture.id}-{side}.txt"',
+        "content-security-policy": "sandbox; default-src 'none'",
+        "x-content-type-options": "nosniff",
+        "cache-control": "no-store",
+    }
+    return Response(body if raw else mask_bytes(body), headers=headers, media_type="application/octet-stream")

@@ -1,0 +1,24 @@
+"""POST /v1/events."""
+
+from starlette.concurrency import run_in_threadpool
+from starlette.requests import Request
+from starlette.responses import Response
+
+from turngraph.dispatch.validation import read_batch
+from turngraph.live.runtime import Runtime
+from turngraph.model.secrets import mask_json
+from turngraph.serve.bodies import read_body
+from turngraph.serve.refusals import json_response
+
+
+async def post_events(runtime: Runtime, request: Request) -> Response:
+    return await run_in_threadpool(_take, runtime, await read_body(request))
+
+
+def _take(runtime: Runtime, body: bytes) -> Response:
+    receipts = runtime.dispatch(read_batch(body), "http")
+    duplicates = sum(receipt.duplicate for receipt in receipts)
+    results = mask_json([vars(receipt) for receipt in receipts])
+    return json_response(
+        {"accepted": len(receipts) - duplicates, "duplicates": duplicates, "receipts": results}
+    )

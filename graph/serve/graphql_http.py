@@ -1,0 +1,79 @@
+"""GraphQL over HTTP, by the specification of that name."""
+
+from typing import Any, NamedTuple
+
+from starlette.requests import Request
+from starlette.responses import Response
+
+from turngraph.live.runtime import Runtime
+from turngraph.model import jsondata, limits
+from turngraph.model.refusal import Refusal
+from turngraph.serve.access import caller_of
+from turngraph.serve.bodies import read_body
+
+_JSON, _GRAPHQL_JSON = "application/json", "application/graphql-response+json"
+_LARGEST_REQUEST = 4 * limits.MIB
+_STATUSES = {"POST_REQUIRED": 405, "READ_ONLY": 403}
+
+
+class Parameters(NamedTuple):
+    query: str
+    variables: dict[str, Any] | None
+    operation_name: str | None
+
+
+async def answer_query(runtime: Runtime, request: Request) -> Response:
+    caller = caller_of(request)
+    assert caller is not None
+    media_type = _GRAPHQL_JSON if _GRAPHQL_JSON in request.headers.get("accept", "") else _JSON
+    parameters = await read_parameters(request)
+    answer = await runtime.runner.run_async(
+        runtime.graphs.current, *parameters, caller, allow_mutation=request.method == "POST"
+    )
+    status = 200 if answer.executed else _STATUSES.get(answer.code or "", 200 if media_type == _JSON else 400)
+    headers = {"cache-control": "no-store", "x-content-type-options": "nosniff"} | (
+        {"allow": "POST"} if status == 405 else {}
+    )
+    return Response(answer.body, status, headers, f"{media_type}; charset=utf-8")
+
+
+async def read_parameters(request: Request) -> Parameters:
+    if request.method != "POST":
+        given = request.query_params
+        objects = {name: _json(given[name], name) for name in ("variables", "extensions") if given.get(name)}
+        return parameters_of(
+            {"query": given.get("query"), "operationName": given.get("operationName")} | objects
+        )
+    if request.headers.get("content-type", "").partition(";")[0].strip().lower() != _JSON:
+        raise Refusal(
+            "BAD_CONTENT_TYPE", f"Send the query as JSON, with Content-Type: {_JSON}.", "Content-Type"
+        )
+    return parameters_of(_json(await read_body(request, _LARGEST_REQUEST), "The body"))
+
+
+def parameters_of(document: Any) -> Parameters:
+    if not isinstance(document, dict) or not isinstance(document.get("query"), str):
+        raise Refusal(
+            "BAD_REQUEST", 'There is no query. Send {"query": "{ errors { nodes { message } } }"}.', "/query"
+        )
+    for name, kind, word in (
+        ("variables", dict, "an object"),
+        ("extensions", dict, "an object"),
+        ("operationName", str, "a string"),
+    ):
+        if not isinstance(document.get(name), kind | None):
+            raise Refusal("BAD_REQUEST", f"{name} must be {word} or null.", f"/{name}")
+    if jsondata.nests_deeper_than(document.get("variables"), limits.JSON_DEPTH):
+        raise Refusal(
+            "TOO_DEEP",
+            f"variables nest deeper than the limit of {limits.JSON_DEPTH}. Flatten them.",
+            "/variables",
+        )
+    return Parameters(document["query"], document.get("variables"), document.get("operationName"))
+
+
+def _json(text: bytes | str, name: str) -> Any:
+    try:
+        return jsondata.loads(text)
+    except ValueError as error:
+        raise Refusal("BAD_JSON", f"{name} is not JSON ({error}). Send a JSON object.") from None

@@ -1,0 +1,103 @@
+"""Runs the application on a port, in the foreground or on a thread."""
+
+import gc
+import logging
+import socket
+import sys
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+import uvicorn
+
+from turngraph.live.runtime import Runtime
+from turngraph.model.refusal import Refusal
+from turngraph.serve.app import create_app
+from turngraph.serve.settings import ServeSettings, address_of
+
+_DRAIN_SECONDS = 25
+# Longer than clients keep a connection, so that one is never closed just as they use it.
+_KEEP_ALIVE_SECONDS = 620
+# How long a busy thread may keep the proxy's loop waiting for the interpreter, each time it needs it.
+_SWITCH_INTERVAL_SECONDS = 0.0005
+
+
+class Server(uvicorn.Server):
+    def __init__(
+        self, runtime: Runtime, settings: ServeSettings, port: int, drain_seconds: int = _DRAIN_SECONDS
+    ) -> None:
+        config = uvicorn.Config(
+            create_app(runtime, settings),
+            log_config=None,
+            # URLs can hold keys, and the proxy must add no headers of its own to the provider's.
+            access_log=False,
+            server_header=False,
+            date_header=False,
+            proxy_headers=False,
+            timeout_keep_alive=_KEEP_ALIVE_SECONDS,
+            timeout_graceful_shutdown=drain_seconds,
+        )
+        super().__init__(config)
+        # A bad resolver should stop the start, not the first query.
+        _ = runtime.graphs
+        self._socket = _listening(settings.host, port)
+        bound = address_of(settings.host)
+        host = "127.0.0.1" if not settings.host or (bound and bound.is_unspecified) else settings.host
+        self.url = f"http://{f'[{host}]' if ':' in host else host}:{self._socket.getsockname()[1]}"
+        self._on_ready: Callable[[], object] = lambda: None
+        logging.getLogger("uvicorn.error").addFilter(_is_not_a_relayed_cut)
+
+    async def startup(self, sockets: list[socket.socket] | None = None) -> None:
+        await super().startup(sockets)
+        self._on_ready()
+
+    def serve_forever(self, on_ready: Callable[[], object]) -> None:
+        """Take over the process, until SIGINT or SIGTERM. Calls in flight are given time to end."""
+        sys.setswitchinterval(_SWITCH_INTERVAL_SECONDS)
+        # What is loaded by now lives as long as the process, and walking it would pause every stream.
+        gc.freeze()
+        self._on_ready = on_ready
+        self.run([self._socket])
+
+    @contextmanager
+    def capture_signals(self) -> Iterator[None]:
+        with super().capture_signals():
+            yield
+            # uvicorn would raise the signal again, and end the process before the recorder has drained.
+            self._captured_signals.clear()
+
+    @contextmanager
+    def in_background(self) -> Iterator[str]:
+        """Serve on a thread for the length of the block, and give the URL."""
+        ready = threading.Event()
+        self._on_ready = ready.set
+        thread = threading.Thread(
+            target=self.run, args=([self._socket],), name="turngraph-server", daemon=True
+        )
+        thread.start()
+        while not ready.wait(0.1):
+            if not thread.is_alive():
+                raise RuntimeError("The server did not start.")
+        try:
+            yield self.url
+        finally:
+            self.should_exit = True
+            thread.join()
+
+
+def _listening(host: str, port: int) -> socket.socket:
+    try:
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        listener = socket.create_server((host.strip("[]"), port), family=family, backlog=2048)
+    except (OSError, OverflowError) as error:
+        cause = getattr(error, "strerror", None) or str(error)
+        message = (
+            f"Cannot listen on {host}:{port}: {cause.partition(' (')[0]}. Choose another --port or --host."
+        )
+        raise Refusal("CANNOT_LISTEN", message, "--port") from error
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
+
+
+def _is_not_a_relayed_cut(record: logging.LogRecord) -> bool:
+    return record.msg != "ASGI callable returned without completing response."

@@ -1,0 +1,40 @@
+"""How a server is reached, and what it may reach."""
+
+import ipaddress
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from turngraph.model.refusal import Refusal
+
+
+@dataclass(frozen=True)
+class ServeSettings:
+    host: str = "127.0.0.1"
+    token: str | None = field(default=None, repr=False)
+    read_token: str | None = field(default=None, repr=False)
+    # Names that clients may call the server by, beside its own.
+    allowed_hosts: Sequence[str] = ()
+    # Beside the presets, or in their place.
+    upstreams: Mapping[str, str] = field(default_factory=dict, repr=False)
+    ca_bundle: Path | None = None
+
+    def __post_init__(self) -> None:
+        if not self.token and not is_loopback(self.host):
+            message = "Beyond loopback, others could read every prompt. Add --token, or use 127.0.0.1."
+            raise Refusal("TOKEN_REQUIRED", message, "--host")
+        if self.read_token and self.token in (None, "", self.read_token):
+            message = "A read-only token needs a different full one beside it. Add --token."
+            raise Refusal("TOKEN_REQUIRED", message, "--read-token")
+
+
+def address_of(host: str) -> ipaddress.IPv4Address | ipaddress.IPv6Address | None:
+    try:
+        return ipaddress.ip_address(host.strip("[]"))
+    except ValueError:
+        return None
+
+
+def is_loopback(host: str) -> bool:
+    address = address_of(host)
+    return host.lower() == "localhost" if address is None else address.is_loopback
