@@ -65,7 +65,7 @@ class Report:
         )
 
 
-def check(ask: Ask, folders: Sequence[Path], cwd: Path, *, reload: bool, expected: Sequence[str]) -> Report:
+def compare(ask: Ask, folders: Sequence[Path], cwd: Path, *, reload: bool, expected: Sequence[str]) -> Report:
     """`ask` sends a query to the running process, and raises Refusal if none answers."""
     here = ProcessIdentity.of_this_process()
     graph = None

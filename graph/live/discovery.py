@@ -4,6 +4,7 @@ Clients of a running server use this too, so it imports nothing of the graph.
 """
 
 import json
+import re
 import textwrap
 from collections.abc import Iterable, Iterator
 from typing import Any
@@ -19,11 +20,19 @@ _SEARCH = """query($words: String, $from: String, $first: Int!) { graph {
 _OUTLINE = """query($from: String) { graph {
   nodes(from: $from, first: 200) { nodes { name path fields } }
   roots: attributes(from: $from, first: 100) { nodes { coordinate description } } } }"""
+_JOINED = """query($coordinates: [String!]!, $from: String) { graph {
+  queryFor(coordinates: $coordinates, from: $from) { query variables } } }"""
+_COORDINATES = re.compile(r"[A-Z]\w*\.\w+(?:[\s,]+[A-Z]\w*\.\w+)+")
 _PAGING = ("first", "after", "order")
 
 
 def discovery_request(words: str, start: str | None = None, first: int = 8) -> tuple[str, dict[str, Any]]:
-    """Query and variables. With no words, an outline: of the whole graph, or of what `start` leads to."""
+    """Query and variables: a search, or for several coordinates one query that selects them all.
+
+    With no words, an outline of the whole graph, or of what the id `start` leads to.
+    """
+    if _COORDINATES.fullmatch(words.strip()):
+        return _JOINED, {"coordinates": words.replace(",", " ").split(), "from": start}
     if words.strip():
         return _SEARCH, {"words": words, "from": start, "first": first}
     return _OUTLINE, {"from": start}
@@ -34,6 +43,8 @@ def render_discovery(result: dict[str, Any], variables: dict[str, Any], budget: 
     if "errors" in result:
         return _fit([_short(error["message"], budget // 8) for error in result["errors"]], "", budget)
     graph = result["data"]["graph"]
+    if "queryFor" in graph:
+        return _fit([_example(graph["queryFor"]).lstrip()], "", budget)
     if "attributes" in graph:
         return _matches(graph, budget)
     if variables.get("from"):

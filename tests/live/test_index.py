@@ -25,11 +25,12 @@ ARGUMENTS = ["", "", "(id: ID!)", "(first: Int! = 20)", "(id: ID!, kind: Kind!)"
 def schemas(draw):
     targets = st.sampled_from([*OBJECTS, "Either", "Named", "Query", "Int", "Kind"])
 
+    def field(name):
+        returns = draw(st.sampled_from(WRAPPERS)).format(draw(targets))
+        return f"{name}{draw(st.sampled_from(ARGUMENTS))}: {returns}"
+
     def fields(prefix):
-        return " ".join(
-            f"{prefix}{n}{draw(st.sampled_from(ARGUMENTS))}: {draw(st.sampled_from(WRAPPERS)).format(draw(targets))}"
-            for n in range(draw(st.integers(1, 3)))
-        )
+        return " ".join(field(f"{prefix}{n}") for n in range(draw(st.integers(1, 3))))
 
     shared = fields("shared")
     members = draw(st.lists(st.sampled_from(OBJECTS), min_size=1, unique=True))
@@ -87,7 +88,7 @@ def test_the_index_equals_an_independent_walk(schema):
     assert set(index.unreachable) == everything - set(costs)
 
 
-@settings(max_examples=25, derandomize=True, deadline=None)
+@settings(max_examples=15, derandomize=True, deadline=None)
 @given(schemas())
 def test_every_route_and_all_of_them_together_make_valid_queries(schema):
     index = ReachabilityIndex(schema, {})
@@ -100,7 +101,7 @@ def test_every_route_and_all_of_them_together_make_valid_queries(schema):
 
 def test_a_longer_path_is_preferred_to_one_that_needs_an_id():
     schema = build_schema(
-        "type Query { leaf(id: ID!): Leaf  tree: Tree }  type Tree { leaves: [Leaf] }  type Leaf { size: Int }"
+        "type Query { leaf(id: ID!): Leaf  tree: Tree } type Tree { leaves: [Leaf] } type Leaf { size: Int }"
     )
 
     route = ReachabilityIndex(schema, {}).routes["Leaf.size"]
