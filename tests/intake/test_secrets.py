@@ -1,0 +1,112 @@
+"""Credentials never reach the store, and other keys never reach a reader."""
+
+import base64
+import json
+from pathlib import Path
+
+import pytest
+import sqlalchemy as sa
+
+from turngraph.model.secrets import mask
+from turngraph.store import packing
+from turngraph.store.tables.content import chunk_data
+from turngraph.testing import Answer, Conversation, Fault, Raw
+
+CREDENTIAL = "credential-" + "0123456789abcdef"
+OTHER_KEY = "sk-ant-" + "api03-" + "Z" * 40
+
+
+def everything_stored(runtime):
+    runtime.recorder.catch_up()
+    with runtime.store.read() as reader:
+        chunks = [packing.unpack(data) for data in reader.execute(sa.select(chunk_data.c.data)).scalars()]
+    store = Path(runtime.store.name)
+    return repr(chunks).encode() + b"".join(path.read_bytes() for path in store.parent.glob(f"{store.name}*"))
+
+
+@pytest.mark.parametrize(
+    ("query", "headers"),
+    [
+        ("", {"authorization": f"Bearer {CREDENTIAL}"}),
+        ("", {"authorization": "Basic " + base64.b64encode(f"me:{CREDENTIAL}".encode()).decode()}),
+        ("", {"x-api-key": CREDENTIAL}),
+        ("", {"api-key": CREDENTIAL}),
+        ("", {"x-goog-api-key": CREDENTIAL}),
+        ("", {"ocp-apim-subscription-key": CREDENTIAL}),
+        ("", {"cookie": f"theme=dark; session={CREDENTIAL}"}),
+        (f"?alt=sse&key={CREDENTIAL}", {}),
+    ],
+)
+def test_a_credential_and_its_echoes_reach_the_provider_and_the_client_but_not_the_store(service, caplog, query, headers):
+    chat = Conversation("anthropic", system=f"Use {CREDENTIAL}.").user(f"My key is {CREDENTIAL}.")
+    service.provider.add(Fault(401, f"Bad key: {CREDENTIAL}", headers={"x-echo": CREDENTIAL}))
+
+    response = service.http.post(service.proxy_path(chat) + query, json=chat.body(), headers=headers)
+
+    assert CREDENTIAL in response.text
+    assert CREDENTIAL.encode() in service.provider.requests[0].body
+    assert CREDENTIAL.encode() not in everything_stored(service.runtime)
+    assert CREDENTIAL not in caplog.text
+    assert service.nodes("errors", "message capture { request { redacted } response { redacted } }") == [
+        {"message": "Bad key: [redacted]", "capture": {"request": {"redacted": True}, "response": {"redacted": True}}}
+    ]
+
+
+def test_a_credential_spelled_over_several_deltas_is_removed(service):
+    chat = Conversation("anthropic", stream=True).user("Say it.")
+
+    service.call(chat, Answer(f"It is {CREDENTIAL}, I think."), headers={"x-api-key": CREDENTIAL})
+
+    assert service.nodes("captures", 'reply { text } reassembledReply(pointer: "/content/0/text")') == [
+        {"reply": {"text": "It is [redacted], I think."}, "reassembledReply": "It is [redacted], I think."}
+    ]
+
+
+def test_a_placeholder_leaves_the_body_alone_and_rate_limit_headers_are_no_credentials(service):
+    limits = {"anthropic-ratelimit-input-tokens-remaining": "7", "x-ratelimit-limit-tokens": "9"}
+
+    service.call(Conversation("anthropic").user("A dummy."), Raw("{}", headers=limits), headers={"x-api-key": "dummy"})
+
+    (capture,) = service.nodes("captures", "rateLimitHeaders request { redacted text headers }")
+    assert (capture["request"]["redacted"], capture["rateLimitHeaders"]) == (False, limits)
+    assert "A dummy." in capture["request"]["text"]
+    assert capture["request"]["headers"]["x-api-key"] == "[redacted]"
+
+
+def test_any_other_key_is_stored_but_masked_on_every_read_even_in_slices(service):
+    chat = Conversation("anthropic").user(f"env:\n{OTHER_KEY}")
+    capture_id = service.call(chat, Answer("Seen.")).headers["x-turngraph-capture"]
+    service.send({"session": "s", "type": "state.patched", "data": {"key": OTHER_KEY, OTHER_KEY: 1}})
+
+    reads = [
+        service.nodes("captures", "request { json text outline(pointer: \"/messages/0\") { nodes { preview } } }"),
+        service.nodes("messages", "text(offset: 12) parts { text(offset: 12) }"),
+        service.nodes("sessions", "state"),
+        service.nodes("dispatchLog", "data changes"),
+        service.http.get(f"/captures/{capture_id}/request").text,
+    ]
+
+    assert "ZZZZ" not in json.dumps(reads)
+    assert OTHER_KEY in service.http.get(f"/captures/{capture_id}/request?raw=1").text
+
+
+@pytest.mark.parametrize(
+    "key",
+    ["sk-proj-" + "a1_-" * 10, "AIza" + "b" * 35, "ghp_" + "c" * 36, "AKIA" + "D" * 16, "xoxb-" + "1-" * 15],
+)
+def test_key_shapes_are_masked_also_after_an_escape(key):
+    assert mask(f"a={key} and \\n{key}") == "a=[masked] and \\n[masked]"
+
+
+@pytest.mark.parametrize(
+    "text", ["task-0123456789abcdef0123456789", "toolu_01ca978112ca1bbdcafac231", "Bearer of bad news for the whole team"]
+)
+def test_look_alikes_are_left_alone(text):
+    assert mask(text) == text
+
+
+def test_the_store_is_readable_by_its_owner_alone(service):
+    service.send({"session": "s", "type": "note"})
+    store = Path(service.runtime.store.name)
+
+    assert {path.stat().st_mode & 0o777 for path in store.parent.glob(f"{store.name}*")} == {0o600}

@@ -1,0 +1,35 @@
+"""Storage grows with what is new in a call."""
+
+import json
+import random
+
+import pytest
+
+from turngraph.store.store import Store
+
+
+def history(turns, *, start=0):
+    """Requests as an agent sends them: all messages each time, and a cache marker on the last."""
+    words = random.Random(0)
+    messages = [{"role": "user", "content": [{"type": "text", "text": words.randbytes(1000).hex()}]} for _ in range(turns)]
+    marked = {"role": "user", "content": [messages[-1]["content"][0] | {"cache_control": {"type": "ephemeral"}}]}
+    return {"model": "m", "system": "Be brief. " * 2000, "messages": [*messages[start:-1], marked]}
+
+
+@pytest.mark.parametrize("spacing", [{"separators": (",", ":")}, {}, {"indent": 2}, {"sort_keys": True}])
+@pytest.mark.parametrize("trimmed", [0, 7])
+def test_a_call_costs_its_new_message_whatever_the_spacing(store_location, spacing, trimmed):
+    store = Store(store_location)
+    body = json.dumps(history(301, start=trimmed), **spacing).encode()
+    with store.write() as writer:
+        writer.chunks.put(json.dumps(history(300), **spacing).encode())
+
+    with store.write() as writer:
+        chunk = writer.chunks.put(body)
+        added = writer.chunks.added_bytes
+
+    with store.read() as reader:
+        assert reader.chunks.read(chunk) == body
+    store.close()
+    # The new message is 1,000 random bytes; the rest is the lists that lead to it.
+    assert 1000 < added < 2000
