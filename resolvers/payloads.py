@@ -118,7 +118,7 @@ def download_path(payload: Payload) -> str:
 
 def _payload(capture: Capture, context: Context, side: Side) -> Payload | None:
     head = head_of(context.store, capture, side)
-    return head and Payload(**vars(head), capture=capture, side=side)
+    return Payload(**vars(head), capture=capture, side=side) if head else None
 
 
 def _body(payload: Payload, context: Context) -> bytes:

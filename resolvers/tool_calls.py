@@ -109,14 +109,16 @@ def failed(call: ToolCall) -> bool:
 def arguments(call: ToolCall, context: Context, offset: Offset = 0, limit: Limit = 2000) -> str | None:
     """The input that the model gave the tool, as JSON text. Null once retention has dropped its message."""
     message = context.store.follow(call, "call_message_id", Message)
-    return message and sliced(parts_of(context.store, message)[call.call_part].text, offset, limit)
+    return sliced(parts_of(context.store, message)[call.call_part].text, offset, limit) if message else None
 
 
 @resolver(on="ToolCall")
 def output(call: ToolCall, context: Context, offset: Offset = 0, limit: Limit = 2000) -> str | None:
     """The tool's result. Null if it has none, and once retention has dropped its message."""
     message = context.store.follow(call, "result_message_id", Message)
-    return message and sliced(parts_of(context.store, message)[call.result_part or 0].text, offset, limit)
+    if message is None or call.result_part is None:
+        return None
+    return sliced(parts_of(context.store, message)[call.result_part].text, offset, limit)
 
 
 @resolver(on="ToolCall")

@@ -5,7 +5,19 @@ import tomllib
 from pathlib import Path
 
 ROOT = Path(__file__).parent.parent
-LAYERS = ["model", "dialects", "diagnosis", "store", "dispatch", "intake", "live", "serve", "api", "testing", "cli"]
+LAYERS = [
+    "model",
+    "dialects",
+    "diagnosis",
+    "store",
+    "dispatch",
+    "intake",
+    "live",
+    "serve",
+    "api",
+    "testing",
+    "cli",
+]
 
 
 def imported_by(path):
@@ -29,12 +41,28 @@ def test_each_layer_imports_only_those_before_it():
 
 
 def test_resolvers_hold_no_sql_and_reach_no_outer_layer():
-    forbidden = ("sqlalchemy", "turngraph.store.tables", "turngraph.serve", "turngraph.cli", "turngraph.resolvers")
-    wrong = [path.name for path in ROOT.glob("resolvers/**/*.py") if any(name.startswith(forbidden) for name in imported_by(path))]
+    forbidden = (
+        "sqlalchemy",
+        "turngraph.store.tables",
+        "turngraph.serve",
+        "turngraph.cli",
+        "turngraph.resolvers",
+    )
+    wrong = [
+        path.name
+        for path in ROOT.glob("resolvers/**/*.py")
+        if any(name.startswith(forbidden) for name in imported_by(path))
+    ]
     assert wrong == []
 
 
 def test_every_package_is_listed_for_the_wheel():
-    folders = [path.parent.relative_to(ROOT) for top in ("graph", "resolvers") for path in ROOT.glob(f"{top}/**/__init__.py")]
+    folders = [
+        path.parent.relative_to(ROOT)
+        for top in ("graph", "resolvers")
+        for path in ROOT.glob(f"{top}/**/__init__.py")
+    ]
     packages = {".".join(("turngraph", *folder.parts[folder.parts[0] == "graph" :])) for folder in folders}
-    assert packages == set(tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["setuptools"]["packages"])
+    assert packages == set(
+        tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["setuptools"]["packages"]
+    )

@@ -28,7 +28,7 @@ class Commands(TyperGroup):
 
     def get_command(self, ctx: Any, cmd_name: str) -> Any:
         if cmd_name not in COMMANDS:
-            self.commands = dict.fromkeys(COMMANDS)  # type: ignore[arg-type]  # for "Did you mean"
+            self.commands = dict.fromkeys(COMMANDS)  # type: ignore[assignment]  # for "Did you mean"
             return None
         python_name = "import_" if cmd_name == "import" else cmd_name
         if importlib.util.find_spec(f"turngraph.cli.{python_name}") is None:
@@ -90,6 +90,15 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
-        app(prog_name="turngraph")
-    except Refusal as refusal:
+        raise SystemExit(app(sys.argv[1:] or ["--help"], prog_name="turngraph", standalone_mode=False))
+    except typer.Abort:
+        raise SystemExit(1) from None
+    except (Refusal, typer.TyperException) as error:
+        refusal = error if isinstance(error, Refusal) else _usage_refusal(error)
         fail(refusal, as_json="--json" in sys.argv[1:] or bool(os.environ.get("TURNGRAPH_JSON")))
+
+
+def _usage_refusal(error: typer.TyperException) -> Refusal:
+    context, parameter = getattr(error, "ctx", None), getattr(error, "param", None)
+    remedy = f"See `{context.command_path if context else 'turngraph'} --help`."
+    return Refusal("BAD_FLAG", f"{error.format_message()} {remedy}", parameter.opts[0] if parameter else "")

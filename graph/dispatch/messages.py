@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
+from turngraph.dialects.fields import json_text
 from turngraph.dispatch import tool_calls
 from turngraph.dispatch.transaction import Applying
 from turngraph.model import jsondata
@@ -60,7 +61,7 @@ def project_message(applying: Applying) -> None:
 
 def project_call(applying: Applying) -> None:
     data: ToolCalled = applying.data
-    part = Part(PartKind.TOOL_CALL(data.arguments), call_id=data.call_id, name=data.name)
+    part = Part(PartKind.TOOL_CALL, json_text(data.arguments), call_id=data.call_id, name=data.name)
     known = tool_calls.calls_like(applying.writer, applying.session.id, part) if data.call_id else []
     # The wire may have shown this call already.
     if not any(call.status is ToolStatus.PENDING for call in known):
@@ -69,7 +70,9 @@ def project_call(applying: Applying) -> None:
 
 def project_result(applying: Applying) -> None:
     data: ToolFinished = applying.data
-    part = Part(PartKind.TOOL_RESULT(data.output), call_id=data.call_id, name=data.name, failed=data.failed)
+    part = Part(
+        PartKind.TOOL_RESULT, json_text(data.output), call_id=data.call_id, name=data.name, failed=data.failed
+    )
     if data.name and not tool_calls.calls_like(applying.writer, applying.session.id, part):
         _add(applying, "assistant", [Part(PartKind.TOOL_CALL, call_id=data.call_id, name=data.name)])
     _add(applying, "tool", [part])

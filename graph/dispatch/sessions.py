@@ -69,7 +69,8 @@ class OpenSession:
 
 def _fitting(value: Any, kind: type) -> Any:
     """A host's handler may put anything under these keys."""
-    return value if type(value) is kind and (kind is str or abs(value) < 2**53) else None
+    too_large = isinstance(value, int) and abs(value) >= 2**53
+    return value if type(value) is kind and not too_large else None
 
 
 class OpenSessions:

@@ -28,6 +28,8 @@ class Runtime:
         self.store = Store(store)
         self.dispatcher = Dispatcher(self.store)
         self.recorder = Recorder(self.dispatcher)
+        # By name, the URLs that the proxy forwards to; none until an app is made.
+        self.upstreams: Mapping[str, str] = {}
         self._resolver_folders = resolvers
         self._building = threading.Lock()
         self._live: tuple[GraphHolder, QueryRunner] | None = None

@@ -28,7 +28,8 @@ from turngraph.serve.settings import ServeSettings
 def create_app(runtime: Runtime, settings: ServeSettings) -> Starlette:
     """The app works without its lifespan too, as it must when a host mounts it."""
     outbound = Outbound(settings.ca_bundle)
-    proxy = Proxy(PRESETS | dict(settings.upstreams), runtime.recorder, outbound)
+    runtime.upstreams = PRESETS | dict(settings.upstreams)
+    proxy = Proxy(runtime.upstreams, runtime.recorder, outbound)
 
     async def graphql(request: Request) -> Response:
         return await (pages.graphiql(request) if wants_page(request) else answer_query(runtime, request))

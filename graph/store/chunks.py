@@ -16,7 +16,7 @@ T = TypeVar("T")
 Execute = Callable[..., sa.CursorResult[Any]]
 
 _READ_AHEAD_BYTES = 48 * MIB
-_IDS = sa.bindparam("ids", expanding=True)
+_IDS: sa.BindParameter[Any] = sa.bindparam("ids", expanding=True)
 _DATA = sa.select(chunk_data).where(chunk_data.c.id.in_(_IDS))
 _SIZES = sa.select(chunks.c.id, chunks.c.size).where(chunks.c.id.in_(_IDS))
 _BY_DIGEST = sa.select(chunks.c.digest, chunks.c.id).where(chunks.c.digest.in_(_IDS))

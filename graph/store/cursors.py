@@ -10,7 +10,7 @@ from turngraph.store.selects import key_name
 
 
 def cursor_of(record: Any) -> str:
-    kind = type(record)
+    kind: type[Record] = type(record)
     position = record.seq if key_name(kind) == "seq" else f"{to_microseconds(record.at)}:{record.id}"
     return base64.urlsafe_b64encode(f"{kind.__name__}:{position}".encode()).decode().rstrip("=")
 

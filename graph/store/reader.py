@@ -97,8 +97,7 @@ class Reader:
 
         def load(peers: Sequence[Record]) -> dict[Any, R]:
             key = selects.key_name(kind)
-            batches = in_batches({getattr(peer, id_field) for peer in peers} - {None})
-            found = [item for ids in batches for item in self.find(kind, **{key: ids})]  # type: ignore[arg-type]
+            found = self._among(kind, key, {getattr(peer, id_field) for peer in peers} - {None}, {})
             return {getattr(item, key): item for item in found}
 
         target = getattr(record, id_field)
@@ -108,10 +107,7 @@ class Reader:
         """Every record whose field holds this one's id, oldest first."""
 
         def load(peers: Sequence[Record]) -> Mapping[str, list[R]]:
-            batches = in_batches(map(_id, peers))
-            return _by(
-                id_field, (item for ids in batches for item in self.find(kind, **{id_field: ids}, **where))
-            )  # type: ignore[arg-type]
+            return _by(id_field, self._among(kind, id_field, map(_id, peers), where))
 
         return self.batch(parent, (kind, id_field, repr(where)), load).get(_id(parent), [])
 
@@ -133,7 +129,7 @@ class Reader:
             for ids in in_batches(map(_id, peers)):
                 narrowed = where | {id_field: ids}
                 statement = selects.select_counts(selects.shape_of(kind, narrowed, paging.order), id_field)
-                counts.update({row[0]: row[1] for row in self.execute(statement, parameters(narrowed))})
+                counts.update(map(tuple, self.execute(statement, parameters(narrowed))))
             return counts
 
         name = (kind, id_field, repr(where))
@@ -182,6 +178,9 @@ class Reader:
         self._peers.clear()
         if connection is not None:
             connection.close()
+
+    def _among(self, kind: type[R], column: str, values: Iterable[Any], where: dict[str, Any]) -> list[R]:
+        return [item for some in in_batches(values) for item in self.find(kind, **where | {column: some})]
 
     def _adopt(self, records: Sequence[Record]) -> _Peers:
         peers = _Peers(records)

@@ -29,7 +29,7 @@ def messages_around(
         )
         pairs = pairs.order_by(messages.c.at, messages.c.id)
         for ids in in_batches(error_ids):
-            wanted += ((row[0], row[1]) for row in reader.execute(pairs.where(errors.c.id.in_(ids))))
+            wanted += map(tuple, reader.execute(pairs.where(errors.c.id.in_(ids))))
     found = {
         each.id: each
         for ids in in_batches({pair[1] for pair in wanted})

@@ -16,12 +16,23 @@ def test_what_a_server_recorded_is_read_through_it_and_after_it_has_stopped(stor
     with server_process(store_location, provider) as service:
         service.call(Conversation("anthropic").user("Hello."), Answer("Hi."), session="s")
         service.send({"session": "s", "type": "session.updated", "data": {"name": "né\x1b[2J\x9b"}})
-        live = turngraph("query", "-", "--variables", '{"id": "s"}', input=NAME, env=os.environ | {"TURNGRAPH_URL": service.url})
+        live = turngraph(
+            "query",
+            "-",
+            "--variables",
+            '{"id": "s"}',
+            input=NAME,
+            env=os.environ | {"TURNGRAPH_URL": service.url},
+        )
     stored = turngraph("query", NAME, "--variables", '{"id": "s"}', "--store", store_location)
     replayed = turngraph("replay", "--store", store_location)
 
     assert service.process.returncode == 0
-    assert json.loads(live.stdout) == json.loads(stored.stdout) == {"data": {"session": {"name": "né\x1b[2J\x9b"}}}
+    assert (
+        json.loads(live.stdout)
+        == json.loads(stored.stdout)
+        == {"data": {"session": {"name": "né\x1b[2J\x9b"}}}
+    )
     assert not {"\x1b", "\x9b"} & set(live.stdout)
     assert (replayed.returncode, replayed.stdout) == (0, "Replayed 4 entries of 1 sessions; none differed.\n")
 

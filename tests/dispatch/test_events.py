@@ -30,7 +30,9 @@ LINES = [json.dumps(event("note", {"text": "naïve\u2028"}), ensure_ascii=False)
     ],
 )
 def test_events_are_taken_as_an_array_or_as_lines_however_saved(service, body):
-    response = service.http.post("/v1/events", content=gzip.compress(body), headers={"content-encoding": "gzip"})
+    response = service.http.post(
+        "/v1/events", content=gzip.compress(body), headers={"content-encoding": "gzip"}
+    )
 
     assert response.json()["accepted"] == 2
     assert service.nodes("dispatchLog", "data") == [{"data": {"text": "naïve\u2028"}}, {"data": {}}]
@@ -85,10 +87,20 @@ def test_an_id_sent_again_changes_nothing(service):
 
 
 def test_a_session_update_sets_fields_keeps_others_and_removes_by_null(service):
-    fields = {"name": "Fix", "model": "m", "cwd": "/w", "phase": "plan", "thinkingLevel": "high", "branch": "main"}
+    fields = {
+        "name": "Fix",
+        "model": "m",
+        "cwd": "/w",
+        "phase": "plan",
+        "thinkingLevel": "high",
+        "branch": "main",
+    }
     tools = ["read", {"name": "write"}]
 
-    service.send(event("session.updated", fields | {"tools": tools, "parent": "p"}), event("session.updated", {"cwd": None}))
+    service.send(
+        event("session.updated", fields | {"tools": tools, "parent": "p"}),
+        event("session.updated", {"cwd": None}),
+    )
 
     assert session(service, 'name cwd thinkingLevel activeTools parent { id } state(pointer: "/branch")') == {
         "name": "Fix",
@@ -101,7 +113,10 @@ def test_a_session_update_sets_fields_keeps_others_and_removes_by_null(service):
 
 
 def test_every_earlier_state_can_be_read_and_the_changes_lead_from_one_to_the_next(service):
-    patches = [{"n": n, "a/b": {"flag": [True, 1][n % 2], "gone": n if n % 3 else None}, "big": "x" * n * 9} for n in range(140)]
+    patches = [
+        {"n": n, "a/b": {"flag": [True, 1][n % 2], "gone": n if n % 3 else None}, "big": "x" * n * 9}
+        for n in range(140)
+    ]
     seqs = [receipt["seq"] for receipt in service.send(*(event("state.patched", patch) for patch in patches))]
 
     state = {}
@@ -120,7 +135,9 @@ def test_a_hosts_own_entry_is_logged_as_sent(service):
 
     service.send(event("editor.saved", [1, "two"], at="2026-01-02T03:04:05+01:00", turn=1, **own))
 
-    selection = "data at origin declaredEffects appliedEffects durationMs failure status changes turn { number }"
+    selection = (
+        "data at origin declaredEffects appliedEffects durationMs failure status changes turn { number }"
+    )
     assert service.nodes("dispatchLog", selection, 'type: "editor.saved"') == [
         {
             "data": [1, "two"],
@@ -148,7 +165,9 @@ def test_messages_tool_calls_and_jobs_become_rows(service):
     )
 
     assert [each["role"] for each in service.nodes("messages", "role")] == ["user", "assistant", "tool"]
-    assert service.nodes("toolCalls", "name failed output") == [{"name": "bash", "failed": True, "output": "No rule."}]
+    assert service.nodes("toolCalls", "name failed output") == [
+        {"name": "bash", "failed": True, "output": "No rule."}
+    ]
     assert service.nodes("jobs", "jobId status detail") == [
         {"jobId": "7", "status": "FAILED", "detail": "exit 2"},
         {"jobId": "watch", "status": "RUNNING", "detail": None},
@@ -182,7 +201,9 @@ def test_lone_surrogates_and_nul_read_as_replacement_characters(service):
     assert service.http.post("/v1/events", content=json.dumps(events)).status_code == 200
 
     shown = "a\ufffdb\ufffdc"
-    assert session(service, 'name state(pointer: "/custom") messages { nodes { text } } errors { nodes { message } }') == {
+    assert session(
+        service, 'name state(pointer: "/custom") messages { nodes { text } } errors { nodes { message } }'
+    ) == {
         "name": shown,
         "state": {shown: shown},
         "messages": {"nodes": [{"text": shown}]},
@@ -192,16 +213,29 @@ def test_lone_surrogates_and_nul_read_as_replacement_characters(service):
 
 def test_a_whole_exchange_is_recorded_as_a_proxied_one_is_and_its_credentials_are_not(service):
     chat = Conversation("anthropic").user("Hello.")
-    request = {"url": "https://api.anthropic.com/v1/messages", "headers": {"x-api-key": "k" * 30}, "body": chat.body()}
+    request = {
+        "url": "https://api.anthropic.com/v1/messages",
+        "headers": {"x-api-key": "k" * 30},
+        "body": chat.body(),
+    }
     response = {"status": 200, "body": reply_body("anthropic", Answer("Hi."))}
-    exchange = event("exchange.captured", {"request": request, "response": response, "durationMs": 80}, id="x")
+    exchange = event(
+        "exchange.captured", {"request": request, "response": response, "durationMs": 80}, id="x"
+    )
 
     service.send(exchange, exchange)
 
     assert service.nodes("captures", "provider session { id } reply { text } timings { durationMs }") == [
-        {"provider": "anthropic", "session": {"id": "s"}, "reply": {"text": "Hi."}, "timings": {"durationMs": 80}}
+        {
+            "provider": "anthropic",
+            "session": {"id": "s"},
+            "reply": {"text": "Hi."},
+            "timings": {"durationMs": 80},
+        }
     ]
-    assert "kkkk" not in json.dumps(service.nodes("dispatchLog", "data") + service.nodes("captures", "request { headers }"))
+    assert "kkkk" not in json.dumps(
+        service.nodes("dispatchLog", "data") + service.nodes("captures", "request { headers }")
+    )
 
 
 @pytest.mark.parametrize("harness_first", [True, False])
@@ -216,7 +250,9 @@ def test_the_harness_and_the_wire_join_into_one_error_in_either_order(service, h
     for view in views if harness_first else reversed(views):
         view()
 
-    selection = "kind status message harnessMessage turn { number } lastGoodTurn { number } capture { requestId }"
+    selection = (
+        "kind status message harnessMessage turn { number } lastGoodTurn { number } capture { requestId }"
+    )
     assert service.nodes("errors", selection) == [
         {
             "kind": "OVERLOADED",

@@ -115,7 +115,9 @@ def test_a_duplicate_or_reserved_registration_fails_at_once(registry, name):
         (None, [], ["counted"]),
     ],
 )
-def test_replay_runs_no_effect_and_reports_differences_and_missing_handlers(runtime, registry, store_location, handler, differing, missing):
+def test_replay_runs_no_effect_and_reports_differences_and_missing_handlers(
+    runtime, registry, store_location, handler, differing, missing
+):
     notified = []
     registry.add_handler("counted", count)
     registry.add_effect("notify", lambda effect, event: notified.append(effect))
@@ -128,4 +130,7 @@ def test_replay_runs_no_effect_and_reports_differences_and_missing_handlers(runt
         replay = later.query(REPLAY)["data"]["session"]["replay"]
 
     assert (replay["entries"], len(notified)) == (3, 3)
-    assert ([each["seq"] for each in replay["differences"]], replay["missingHandlers"]) == (differing, missing)
+    assert ([each["seq"] for each in replay["differences"]], replay["missingHandlers"]) == (
+        differing,
+        missing,
+    )

@@ -74,7 +74,9 @@ def test_a_signature_alone_links_a_turn(service):
     thinking = Thinking("Hm.")
     service.call(Conversation("anthropic").user("One."), Answer(thinking, "Said."))
 
-    service.call(Conversation("anthropic").user("Other.").assistant(thinking, "Edited.").user("Two."), Answer("Yes."))
+    service.call(
+        Conversation("anthropic").user("Other.").assistant(thinking, "Edited.").user("Two."), Answer("Yes.")
+    )
 
     assert chains(service) == [[None, 1]]
 
@@ -93,7 +95,9 @@ def test_a_shared_first_message_never_links_two_sessions(service):
     service.call(Conversation("anthropic", system="Shared.").user("Hello."), Answer("Another."))
     service.call(Conversation("anthropic").user("Alone."), Answer("A third."))
 
-    service.call(Conversation("anthropic").user("Alone.").assistant("From elsewhere.").user("Go on."), Answer("Yes."))
+    service.call(
+        Conversation("anthropic").user("Alone.").assistant("From elsewhere.").user("Go on."), Answer("Yes.")
+    )
 
     assert chains(service) == [[None]] * 4
 
@@ -134,7 +138,9 @@ def test_previous_is_the_turn_continued_and_not_the_one_before_in_time(service):
 def test_a_stored_response_is_followed_by_its_id(service):
     service.call(Conversation("openai-responses").user("One."), Answer("First.", id="resp_1"))
 
-    service.call(Conversation("openai-responses").user("Two."), Answer("Second."), previous_response_id="resp_1")
+    service.call(
+        Conversation("openai-responses").user("Two."), Answer("Second."), previous_response_id="resp_1"
+    )
 
     assert chains(service) == [[None, 1]]
 
@@ -174,7 +180,13 @@ def test_a_mended_request_is_a_new_turn_that_repeats_no_message(service):
     service.call(chat.user("Three."), Answer("Second."))
 
     assert chains(service) == [[None, 1, 1]]
-    assert [each["text"] for each in service.nodes("messages", "text")] == ["One.", "First.", "Two.", "Three.", "Second."]
+    assert [each["text"] for each in service.nodes("messages", "text")] == [
+        "One.",
+        "First.",
+        "Two.",
+        "Three.",
+        "Second.",
+    ]
 
 
 def test_tool_calls_are_answered_failed_never_answered_or_pending(service):

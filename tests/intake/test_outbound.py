@@ -78,7 +78,9 @@ def test_a_ca_bundle_that_is_no_pem_file_is_refused_at_the_start(runtime, provid
 
 
 @pytest.mark.parametrize(("no_proxy", "tunnelled"), [("", True), ("example.com, 127.0.0.1", False)])
-def test_https_proxy_is_used_but_for_hosts_in_no_proxy(runtime, provider, ca_bundle, tunnel, monkeypatch, no_proxy, tunnelled):
+def test_https_proxy_is_used_but_for_hosts_in_no_proxy(
+    runtime, provider, ca_bundle, tunnel, monkeypatch, no_proxy, tunnelled
+):
     monkeypatch.setenv("HTTPS_PROXY", f"http://127.0.0.1:{tunnel.server_address[1]}")
     monkeypatch.setenv("NO_PROXY", no_proxy)
 

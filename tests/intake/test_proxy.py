@@ -35,7 +35,9 @@ def openai_reply(url, stream):
         request = {"model": "gpt-5", "max_completion_tokens": 64, "messages": HELLO}
         if not stream:
             return client.chat.completions.create(**request).choices[0].message.content
-        chunks = client.chat.completions.create(**request, stream=True, stream_options={"include_usage": True})
+        chunks = client.chat.completions.create(
+            **request, stream=True, stream_options={"include_usage": True}
+        )
         return "".join(choice.delta.content or "" for chunk in chunks for choice in chunk.choices)
 
 
@@ -72,7 +74,9 @@ def test_an_official_sdk_works_unchanged_and_its_retry_is_one_turn(service, repl
 @pytest.mark.parametrize(
     "body",
     [
-        json.dumps({"model": "m", "messages": [{"role": "user", "content": "é" * 400}] * 9}, indent=3).encode(),
+        json.dumps(
+            {"model": "m", "messages": [{"role": "user", "content": "é" * 400}] * 9}, indent=3
+        ).encode(),
         b'{"messages": [{"role": "user", "content": "cut \\ud83d \\u0000"}]}',
         b'{"model": "m", "messages": [{"role": "user", "content": "cut off',
         b'{"messages": [7, null, {"role": [], "content": {}}], "model": 3, "max_tokens": 1e99, "tools": 1}',
@@ -86,11 +90,17 @@ def test_bodies_are_forwarded_and_kept_exact_whatever_they_hold(service, body):
     response = service.http.post("/proxy/anthropic/v1/messages?beta=true", content=body)
 
     assert response.content == b"\xff reply \x00"
-    assert (service.provider.requests[0].path, service.provider.requests[0].body) == ("/v1/messages?beta=true", body)
+    assert (service.provider.requests[0].path, service.provider.requests[0].body) == (
+        "/v1/messages?beta=true",
+        body,
+    )
     (capture,) = service.nodes("captures", "id dialect request { size sha256 text }")
     assert capture["id"] == response.headers["x-turngraph-capture"]
     assert capture["dialect"] == "anthropic"
-    assert (capture["request"]["size"], capture["request"]["sha256"]) == (len(body), hashlib.sha256(body).hexdigest())
+    assert (capture["request"]["size"], capture["request"]["sha256"]) == (
+        len(body),
+        hashlib.sha256(body).hexdigest(),
+    )
     assert service.http.get(f"/captures/{capture['id']}/request").content == body
     assert service.http.get(f"/captures/{capture['id']}/response").content == b"\xff reply \x00"
 
@@ -133,11 +143,17 @@ def test_compressed_bodies_pass_as_they_are_and_are_stored_decoded(service, enco
     plain = json.dumps(Conversation("anthropic", stream=stream).user("Squeezed.").body()).encode()
     packed = COMPRESS[encoding](plain)
     answer = Answer("Also squeezed.")
-    reply = b"".join(stream_frames("anthropic", answer)) if stream else json.dumps(reply_body("anthropic", answer)).encode()
+    reply = (
+        b"".join(stream_frames("anthropic", answer))
+        if stream
+        else json.dumps(reply_body("anthropic", answer)).encode()
+    )
     reply = COMPRESS[encoding](reply)
     service.provider.add(Raw([reply[:20], reply[20:]], headers={"content-encoding": encoding}))
 
-    response = service.http.post("/proxy/anthropic/v1/messages", content=packed, headers={"content-encoding": encoding})
+    response = service.http.post(
+        "/proxy/anthropic/v1/messages", content=packed, headers={"content-encoding": encoding}
+    )
 
     assert (service.provider.requests[0].body, response.headers["content-encoding"]) == (packed, encoding)
     assert service.nodes("captures", "request { size } reply { text }") == [
@@ -148,7 +164,9 @@ def test_compressed_bodies_pass_as_they_are_and_are_stored_decoded(service, enco
 def test_a_body_that_is_not_in_its_declared_encoding_is_kept_as_sent(service):
     service.provider.add(Fault(400))
 
-    service.http.post("/proxy/anthropic/v1/messages", content=b"not gzip", headers={"content-encoding": "gzip"})
+    service.http.post(
+        "/proxy/anthropic/v1/messages", content=b"not gzip", headers={"content-encoding": "gzip"}
+    )
 
     (capture,) = service.nodes("captures", "request { text omission }")
     assert capture["request"]["text"] == "not gzip"
@@ -172,11 +190,16 @@ def test_a_cut_stream_reaches_the_client_as_a_cut_and_keeps_its_partial_reply(se
     service.provider.add(Delivery(answer, cut_after=6))
     received = b""
 
-    with pytest.raises(httpx2.RemoteProtocolError), service.http.stream("POST", service.proxy_path(chat), json=chat.body()) as response:
+    with (
+        pytest.raises(httpx2.RemoteProtocolError),
+        service.http.stream("POST", service.proxy_path(chat), json=chat.body()) as response,
+    ):
         for piece in response.iter_raw():
             received += piece
 
-    (error,) = service.nodes("errors", "kind rawText(limit: 99999) turn { outcome partialText reply { text } }")
+    (error,) = service.nodes(
+        "errors", "kind rawText(limit: 99999) turn { outcome partialText reply { text } }"
+    )
     assert (error["kind"], error["turn"]["outcome"]) == ("STREAM", "FAILED")
     assert error["rawText"] == received.decode()
     assert error["turn"]["reply"]["text"].startswith("The first")
@@ -190,12 +213,17 @@ def test_an_error_inside_a_200_and_a_gateways_page_are_errors(service):
     service.call(Conversation("openai-chat").user("Two."), Raw(page, 502, {"content-type": "text/html"}))
 
     inside, gateway = service.nodes(
-        "errors", 'kind status rawHeaders rawText parsedBody(pointer: "/error/type") capture { reply { text } }'
+        "errors",
+        'kind status rawHeaders rawText parsedBody(pointer: "/error/type") capture { reply { text } }',
     )
 
     assert (inside["kind"], inside["status"], inside["parsedBody"]) == ("OVERLOADED", 200, "overloaded_error")
     assert inside["capture"]["reply"] == {"text": "Half"}
-    assert (gateway["kind"], gateway["rawText"], gateway["rawHeaders"]["content-type"]) == ("SERVER", page, "text/html")
+    assert (gateway["kind"], gateway["rawText"], gateway["rawHeaders"]["content-type"]) == (
+        "SERVER",
+        page,
+        "text/html",
+    )
 
 
 def test_an_unreachable_upstream_is_a_502_and_a_transport_error(runtime, provider):
@@ -207,19 +235,24 @@ def test_an_unreachable_upstream_is_a_502_and_a_transport_error(runtime, provide
             errors = service.nodes("errors", "kind status capture { outcome response { size } }")
 
     assert (response.status_code, response.json()["errors"][0]["code"]) == (502, "UPSTREAM_UNREACHABLE")
-    assert errors == [{"kind": "TRANSPORT", "status": None, "capture": {"outcome": "FAILED", "response": None}}]
+    assert errors == [
+        {"kind": "TRANSPORT", "status": None, "capture": {"outcome": "FAILED", "response": None}}
+    ]
 
 
 def test_a_running_call_shows_its_text_and_timings_and_a_hang_up_aborts_it(service):
     chat = Conversation("anthropic", stream=True).user("Think.")
-    service.provider.add(Delivery(Answer("So far so good, and more " * 9), gate=threading.Event(), hold_after=5))
+    service.provider.add(
+        Delivery(Answer("So far so good, and more " * 9), gate=threading.Event(), hold_after=5)
+    )
 
     with service.http.stream("POST", service.proxy_path(chat), json=chat.body()) as response:
         pieces = response.iter_raw()
         while b"text_delta" not in next(pieces):
             pass
         (session,) = service.nodes(
-            "sessions", "phase runningTurn { outcome partialText captures { timings { firstByteMs firstContentMs durationMs } } }"
+            "sessions",
+            "phase runningTurn { outcome partialText captures { timings { firstByteMs firstContentMs durationMs } } }",
         )
 
     running = session["runningTurn"]
@@ -248,17 +281,23 @@ def test_a_client_that_gives_up_before_any_reply_aborts_the_call(service):
 def test_a_stream_is_whole_at_its_last_event_and_later_bytes_are_still_kept(service):
     chat = Conversation("anthropic", stream=True).user("Finish.")
     frames, gate = [*stream_frames("anthropic", Answer("Finished.")), b": goodbye\n\n"], threading.Event()
-    service.provider.add(Delivery(Raw(frames, headers={"content-type": "text/event-stream"}), gate=gate, hold_after=-1))
+    service.provider.add(
+        Delivery(Raw(frames, headers={"content-type": "text/event-stream"}), gate=gate, hold_after=-1)
+    )
 
     with service.http.stream("POST", service.proxy_path(chat), json=chat.body()) as response:
         pieces = response.iter_raw()
         while b"message_stop" not in next(pieces):
             pass
-        assert service.nodes("turns", "outcome reply { text }") == [{"outcome": "OK", "reply": {"text": "Finished."}}]
+        assert service.nodes("turns", "outcome reply { text }") == [
+            {"outcome": "OK", "reply": {"text": "Finished."}}
+        ]
         gate.set()
         list(pieces)
 
-    assert service.http.get(f"/captures/{response.headers['x-turngraph-capture']}/response").content == b"".join(frames)
+    assert service.http.get(
+        f"/captures/{response.headers['x-turngraph-capture']}/response"
+    ).content == b"".join(frames)
 
 
 def test_an_unknown_upstream_is_refused_with_the_known_ones(service):
@@ -272,7 +311,9 @@ def test_an_unknown_upstream_is_refused_with_the_known_ones(service):
 def test_a_websocket_upgrade_gets_426(service):
     upgrade = {"connection": "Upgrade", "upgrade": "websocket", "sec-websocket-version": "13"}
 
-    response = service.http.get("/proxy/openai/v1/responses", headers=upgrade | {"sec-websocket-key": "A" * 22 + "=="})
+    response = service.http.get(
+        "/proxy/openai/v1/responses", headers=upgrade | {"sec-websocket-key": "A" * 22 + "=="}
+    )
 
     assert response.status_code == 426
     assert service.provider.requests == []

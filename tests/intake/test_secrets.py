@@ -37,7 +37,9 @@ def everything_stored(runtime):
         (f"?alt=sse&key={CREDENTIAL}", {}),
     ],
 )
-def test_a_credential_and_its_echoes_reach_the_provider_and_the_client_but_not_the_store(service, caplog, query, headers):
+def test_a_credential_and_its_echoes_reach_the_provider_and_the_client_but_not_the_store(
+    service, caplog, query, headers
+):
     chat = Conversation("anthropic", system=f"Use {CREDENTIAL}.").user(f"My key is {CREDENTIAL}.")
     service.provider.add(Fault(401, f"Bad key: {CREDENTIAL}", headers={"x-echo": CREDENTIAL}))
 
@@ -48,7 +50,10 @@ def test_a_credential_and_its_echoes_reach_the_provider_and_the_client_but_not_t
     assert CREDENTIAL.encode() not in everything_stored(service.runtime)
     assert CREDENTIAL not in caplog.text
     assert service.nodes("errors", "message capture { request { redacted } response { redacted } }") == [
-        {"message": "Bad key: [redacted]", "capture": {"request": {"redacted": True}, "response": {"redacted": True}}}
+        {
+            "message": "Bad key: [redacted]",
+            "capture": {"request": {"redacted": True}, "response": {"redacted": True}},
+        }
     ]
 
 
@@ -65,7 +70,9 @@ def test_a_credential_spelled_over_several_deltas_is_removed(service):
 def test_a_placeholder_leaves_the_body_alone_and_rate_limit_headers_are_no_credentials(service):
     limits = {"anthropic-ratelimit-input-tokens-remaining": "7", "x-ratelimit-limit-tokens": "9"}
 
-    service.call(Conversation("anthropic").user("A dummy."), Raw("{}", headers=limits), headers={"x-api-key": "dummy"})
+    service.call(
+        Conversation("anthropic").user("A dummy."), Raw("{}", headers=limits), headers={"x-api-key": "dummy"}
+    )
 
     (capture,) = service.nodes("captures", "rateLimitHeaders request { redacted text headers }")
     assert (capture["request"]["redacted"], capture["rateLimitHeaders"]) == (False, limits)
@@ -79,7 +86,9 @@ def test_any_other_key_is_stored_but_masked_on_every_read_even_in_slices(service
     service.send({"session": "s", "type": "state.patched", "data": {"key": OTHER_KEY, OTHER_KEY: 1}})
 
     reads = [
-        service.nodes("captures", "request { json text outline(pointer: \"/messages/0\") { nodes { preview } } }"),
+        service.nodes(
+            "captures", 'request { json text outline(pointer: "/messages/0") { nodes { preview } } }'
+        ),
         service.nodes("messages", "text(offset: 12) parts { text(offset: 12) }"),
         service.nodes("sessions", "state"),
         service.nodes("dispatchLog", "data changes"),
@@ -99,7 +108,12 @@ def test_key_shapes_are_masked_also_after_an_escape(key):
 
 
 @pytest.mark.parametrize(
-    "text", ["task-0123456789abcdef0123456789", "toolu_01ca978112ca1bbdcafac231", "Bearer of bad news for the whole team"]
+    "text",
+    [
+        "task-0123456789abcdef0123456789",
+        "toolu_01ca978112ca1bbdcafac231",
+        "Bearer of bad news for the whole team",
+    ],
 )
 def test_look_alikes_are_left_alone(text):
     assert mask(text) == text

@@ -28,7 +28,9 @@ def test_slices_count_code_points_and_join_up(capture):
 
 
 def test_an_outline_lists_one_level_and_is_paged(capture):
-    selection = 'request { outline(pointer: "/messages", first: 2) { totalCount nodes { pointer type preview } } }'
+    selection = (
+        'request { outline(pointer: "/messages", first: 2) { totalCount nodes { pointer type preview } } }'
+    )
 
     assert capture(selection)["request"]["outline"] == {
         "totalCount": 3,
@@ -45,4 +47,8 @@ def test_stream_events_are_parsed_and_the_reply_reassembled(capture):
         streamEvents(name: "message_delta") { nodes { data(pointer: "/delta/stop_reason") } }"""
     )
 
-    assert found == {"stopReason": "end_turn", "reassembledReply": "Farewell.", "streamEvents": {"nodes": [{"data": "end_turn"}]}}
+    assert found == {
+        "stopReason": "end_turn",
+        "reassembledReply": "Farewell.",
+        "streamEvents": {"nodes": [{"data": "end_turn"}]},
+    }

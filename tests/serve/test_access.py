@@ -35,15 +35,27 @@ def test_a_foreign_host_or_origin_is_refused(service, path, headers, code):
 
 
 def test_the_servers_own_names_and_origin_are_taken(guarded):
-    for headers in ({"origin": guarded.url}, {"host": "localhost"}, {"host": "[::1]:1"}, {"host": "Graph.example"}):
-        response = guarded.http.post("/graphql", json=QUERY, headers=headers | {"authorization": "Bearer open-sesame"})
+    for headers in (
+        {"origin": guarded.url},
+        {"host": "localhost"},
+        {"host": "[::1]:1"},
+        {"host": "Graph.example"},
+    ):
+        response = guarded.http.post(
+            "/graphql", json=QUERY, headers=headers | {"authorization": "Bearer open-sesame"}
+        )
         assert response.status_code == 200
 
 
-@pytest.mark.parametrize("headers", [{}, {"authorization": "Bearer wrong"}, {"x-turngraph-token": "open-sesame"}])
+@pytest.mark.parametrize(
+    "headers", [{}, {"authorization": "Bearer wrong"}, {"x-turngraph-token": "open-sesame"}]
+)
 def test_every_route_with_data_needs_the_token(guarded, headers):
     responses = [
-        *(guarded.http.post(path, json=QUERY, headers=headers) for path in ("/graphql", "/v1/events", "/v1/traces", "/mcp")),
+        *(
+            guarded.http.post(path, json=QUERY, headers=headers)
+            for path in ("/graphql", "/v1/events", "/v1/traces", "/mcp")
+        ),
         guarded.http.get("/graphql", params=QUERY, headers=headers),
         guarded.http.get("/captures/any/request", headers=headers | {"accept": "text/html"}),
         guarded.http.get("/metrics", headers=headers),
@@ -63,7 +75,9 @@ def test_the_proxy_takes_the_token_in_its_own_header_and_strips_it(guarded):
     chat = Conversation("anthropic").user("Hello.")
 
     refused = guarded.call(chat, headers={"authorization": "Bearer open-sesame"})
-    taken = guarded.call(chat, Answer("Hi."), headers={"x-turngraph-token": "open-sesame", "authorization": "Bearer k"})
+    taken = guarded.call(
+        chat, Answer("Hi."), headers={"x-turngraph-token": "open-sesame", "authorization": "Bearer k"}
+    )
 
     (forwarded,) = guarded.provider.requests
     assert (refused.status_code, taken.status_code) == (401, 200)

@@ -18,7 +18,12 @@ JOINS = """query($first: Int!) { sessions(first: $first) { nodes {
 
 
 def add_sessions(service, minutes):
-    service.send(*({"session": name, "type": "note", "at": f"2026-01-01T00:{minute:02}:00Z"} for name, minute in minutes.items()))
+    service.send(
+        *(
+            {"session": name, "type": "note", "at": f"2026-01-01T00:{minute:02}:00Z"}
+            for name, minute in minutes.items()
+        )
+    )
 
 
 @pytest.mark.parametrize(("order", "expected"), [("OLDEST_FIRST", "dabce"), ("NEWEST_FIRST", "ecbad")])
@@ -72,7 +77,10 @@ def test_a_bad_argument_gets_a_coded_error_that_names_it(service, selection, cod
 
 
 def record_session(service, name, model="claude-sonnet-4-5"):
-    chat, call = Conversation("anthropic", model=model, system="Be brief. " * 40).user(f"Task {name}."), Call(name)
+    chat, call = (
+        Conversation("anthropic", model=model, system="Be brief. " * 40).user(f"Task {name}."),
+        Call(name),
+    )
     service.converse(chat, Answer(call), session=name)
     service.call(chat.results(Result(call, name * 300)), Fault(500), session=name)
 

@@ -11,8 +11,14 @@ from turngraph.store.store import Store
 def history(turns, *, start=0):
     """Requests as an agent sends them: all messages each time, and a cache marker on the last."""
     words = random.Random(0)
-    messages = [{"role": "user", "content": [{"type": "text", "text": words.randbytes(1000).hex()}]} for _ in range(turns)]
-    marked = {"role": "user", "content": [messages[-1]["content"][0] | {"cache_control": {"type": "ephemeral"}}]}
+    messages = [
+        {"role": "user", "content": [{"type": "text", "text": words.randbytes(1000).hex()}]}
+        for _ in range(turns)
+    ]
+    marked = {
+        "role": "user",
+        "content": [messages[-1]["content"][0] | {"cache_control": {"type": "ephemeral"}}],
+    }
     return {"model": "m", "system": "Be brief. " * 2000, "messages": [*messages[start:-1], marked]}
 
 
