@@ -3,11 +3,13 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime
+from functools import partial
 from typing import Any
 
 from turngraph.diagnosis.signature import signature
 from turngraph.diagnosis.verdict import judge, needs_request
 from turngraph.dialects.failures import failure_from_text
+from turngraph.dispatch.identity_sessions import unite_sessions
 from turngraph.dispatch.transaction import Applying, Transaction
 from turngraph.model import limits
 from turngraph.model.conversation import Failure, Request
@@ -80,6 +82,10 @@ def project_report(applying: Applying) -> None:
     error = record_error(applying.transaction, sighting)
     applying.turn_id = applying.turn_id or error.turn_id
     applying.result = {"error": error.id}
+    if capture := applying.writer.get(Capture, error.capture_id):
+        applying.afterwards.append(
+            partial(unite_sessions, applying.transaction, applying.session.id, capture.session_id)
+        )
 
 
 def short_id(provider_id: str | None) -> str | None:

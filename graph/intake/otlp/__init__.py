@@ -1,0 +1,1 @@
+"""Reads OpenTelemetry trace exports, and turns their model and tool spans into events."""

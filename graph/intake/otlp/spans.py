@@ -1,0 +1,138 @@
+"""Decodes an OTLP export request, protobuf or JSON, into plain spans."""
+
+import base64
+import math
+from dataclasses import dataclass, field
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+from google.protobuf import json_format
+from google.protobuf.message import DecodeError
+from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
+from opentelemetry.proto.common.v1.common_pb2 import AnyValue
+from opentelemetry.proto.trace.v1 import trace_pb2
+
+from turngraph.intake.loose import Fields
+from turngraph.model.jsondata import loads
+from turngraph.model.refusal import Refusal
+from turngraph.model.secrets import storable
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_ID_KEYS = ("traceId", "spanId", "parentSpanId", "trace_id", "span_id", "parent_span_id")
+
+
+@dataclass(slots=True)
+class Span:
+    # In hex; empty where the id is missing or of the wrong length.
+    trace_id: str
+    span_id: str
+    parent_id: str
+    name: str
+    at: datetime | None
+    ended_at: datetime | None
+    failed: bool
+    status_message: str
+    attributes: Fields
+    resource: Fields
+    events: list[tuple[str, Fields]] = field(default_factory=list)
+
+    def get(self, *names: str) -> Any:
+        """The first of these attributes that is set."""
+        values = (self.attributes.get(name) for name in names)
+        return next((value for value in values if value is not None and value != ""), None)
+
+
+def spans_from_protobuf(body: bytes) -> list[Span]:
+    try:
+        return _spans(ExportTraceServiceRequest.FromString(body))
+    except DecodeError as error:
+        raise _undecodable("protobuf", error) from None
+
+
+def spans_from_json(body: bytes) -> list[Span]:
+    try:
+        document = loads(body) if body.strip() else {}
+        if not isinstance(document, dict):
+            raise ValueError("the document is not an object")
+        request = ExportTraceServiceRequest()
+        json_format.ParseDict(_as_protobuf_json(document), request, ignore_unknown_fields=True)
+    except (ValueError, TypeError, RecursionError, json_format.ParseError) as error:
+        raise _undecodable("JSON", error) from None
+    return _spans(request)
+
+
+def _undecodable(encoding: str, error: Exception) -> Refusal:
+    return Refusal(
+        "BAD_TRACES",
+        f"The body is not an ExportTraceServiceRequest in {encoding}: {str(error)[:200].rstrip('.')}. "
+        "Check that Content-Type names the encoding that was sent.",
+    )
+
+
+def _as_protobuf_json(value: Any, key: str = "") -> Any:
+    """OTLP writes ids in hex, where protobuf's parser reads base64. It also refuses lone surrogates."""
+    if isinstance(value, dict):
+        return {name: _as_protobuf_json(item, name) for name, item in value.items()}
+    if isinstance(value, list):
+        return [_as_protobuf_json(item) for item in value]
+    if not isinstance(value, str):
+        return value
+    if key not in _ID_KEYS:
+        return storable(value)
+    try:
+        return base64.b64encode(bytes.fromhex(value)).decode()
+    except ValueError:
+        # Some senders do use protobuf's own JSON; anything else is a span without an id.
+        return value if value.endswith("=") else ""
+
+
+def _spans(request: ExportTraceServiceRequest) -> list[Span]:
+    spans: list[Span] = []
+    for group in request.resource_spans:
+        resource = _attributes(group.resource.attributes)
+        spans.extend(_span(span, resource) for scope in group.scope_spans for span in scope.spans)
+    return spans
+
+
+def _span(span: trace_pb2.Span, resource: Fields) -> Span:
+    return Span(
+        trace_id=_id(span.trace_id, 16),
+        span_id=_id(span.span_id, 8),
+        parent_id=_id(span.parent_span_id, 8),
+        name=span.name,
+        at=_moment(span.start_time_unix_nano),
+        ended_at=_moment(span.end_time_unix_nano),
+        failed=span.status.code == trace_pb2.Status.STATUS_CODE_ERROR,
+        status_message=span.status.message,
+        attributes=_attributes(span.attributes),
+        resource=resource,
+        events=[(event.name, _attributes(event.attributes)) for event in span.events],
+    )
+
+
+def _id(raw: bytes, length: int) -> str:
+    return raw.hex() if len(raw) == length and any(raw) else ""
+
+
+def _moment(nanoseconds: int) -> datetime | None:
+    return _EPOCH + timedelta(microseconds=nanoseconds // 1000) if nanoseconds else None
+
+
+def _attributes(pairs: Any) -> Fields:
+    return {pair.key: _value(pair.value) for pair in pairs}
+
+
+def _value(value: AnyValue) -> Any:
+    match value.WhichOneof("value"):
+        case None:
+            return None
+        case "array_value":
+            return [_value(item) for item in value.array_value.values]
+        case "kvlist_value":
+            return _attributes(value.kvlist_value.values)
+        case "bytes_value":
+            return base64.b64encode(value.bytes_value).decode()
+        case "double_value":
+            return value.double_value if math.isfinite(value.double_value) else None
+        case kind:
+            return getattr(value, kind)

@@ -1,0 +1,123 @@
+"""What single Claude Code records say: messages, usage and errors."""
+
+import re
+from pathlib import Path
+
+from turngraph.dialects.fields import as_dict, as_text, json_text
+from turngraph.dialects.registry import DIALECTS
+from turngraph.intake.loose import Fields, http_status, identifier, label
+from turngraph.intake.transcripts.base import stem, wire_parts
+from turngraph.intake.transcripts.journal import Call
+from turngraph.model.events import MessagePart
+from turngraph.model.jsondata import loads_or_none
+from turngraph.model.kinds import ErrorKind, Outcome
+from turngraph.model.reported import ReportedError, ReportedUsage
+
+# The model of a message that Claude Code wrote itself.
+NO_MODEL = "<synthetic>"
+
+_INJECTED = re.compile(
+    r"\s*(<(command-(name|message|args)|local-command-\w+|bash-(input|stdout|stderr)|ide_\w+"
+    r"|system-reminder|task-notification)>|\[Request interrupted by user)"
+)
+_ERROR_KINDS = {
+    "authentication_failed": ErrorKind.AUTH,
+    "billing_error": ErrorKind.QUOTA,
+    "rate_limit": ErrorKind.RATE_LIMIT,
+    "invalid_request": ErrorKind.INVALID_REQUEST,
+    "server_error": ErrorKind.SERVER,
+}
+
+
+def _parts(role: str, content: object) -> list[MessagePart]:
+    return wire_parts("anthropic", {"role": role, "content": content}) if content else []
+
+
+def input_parts(record: Fields) -> list[MessagePart]:
+    """What a record adds to the next request."""
+    attachment = as_dict(record.get("attachment"))
+    if attachment.get("type") == "queued_command":
+        return _parts("user", attachment.get("prompt"))
+    return _parts("user", as_dict(record.get("message")).get("content")) if record["type"] == "user" else []
+
+
+def input_role(record: Fields, parts: list[MessagePart]) -> str:
+    """Only what a person or a parent agent wrote is `user`; what the harness injected is `system`."""
+    if any(part.type == "tool_result" for part in parts):
+        return "tool"
+    if record.get("isMeta") or record.get("isCompactSummary"):
+        return "system"
+    return "system" if all(_INJECTED.match(part.text) for part in parts) else "user"
+
+
+def add_line(call: Call, record: Fields, *, is_repeat: bool) -> None:
+    """Add one line of a reply. Each repeats the usage, and early ones hold only part of the output count."""
+    message, known = as_dict(record.get("message")), call.exchange
+    reply = DIALECTS["anthropic"].read_reply(message)
+    parts = [] if is_repeat else [MessagePart.of(part) for part in reply.parts]
+    usages = [usage for usage in (ReportedUsage.of(reply.usage), known.usage) if usage]
+    call.update(
+        # Some gateways make each line a snapshot of the reply so far.
+        reply=[*known.reply, *(part for part in parts if part not in known.reply)],
+        usage=max(usages, key=lambda usage: usage.output_tokens, default=None),
+        served_model=label(reply.model) or known.served_model,
+        stop_reason=label(reply.stop_reason) or known.stop_reason,
+    )
+    if record.get("isAbortedMidStream") and not call.calls_tools:
+        call.update(outcome=Outcome.ABORTED)
+
+
+def error_of(record: Fields) -> ReportedError | None:
+    """The failure, if the record is one that was retried or the final one."""
+    if record["type"] == "assistant" and record.get("isApiErrorMessage"):
+        parts = _parts("assistant", as_dict(record.get("message")).get("content"))
+        said = [*(part.text for part in parts), as_text(record.get("errorDetails"))]
+        return ReportedError(
+            message="\n".join(filter(None, said)) or "API error",
+            status=http_status(record.get("apiErrorStatus")),
+            kind=_ERROR_KINDS.get(as_text(record.get("error"))),
+        )
+    if record["type"] != "system" or record.get("subtype") != "api_error":
+        return None
+    error = as_dict(record.get("error"))
+    fault = _network_fault(record)
+    said = [
+        json_text(error.get("error") or None),
+        error.get("message"),
+        error.get("formatted"),
+        record.get("error"),
+    ]
+    message = next(filter(None, map(as_text, said)), "Connection error" if fault else "API error")
+    status = http_status(error.get("status"))
+    return ReportedError(
+        message=f"{message} ({fault})" if fault and fault not in message else message,
+        status=status,
+        kind=ErrorKind.TRANSPORT if fault and not status else None,
+    )
+
+
+def _network_fault(record: Fields) -> str | None:
+    error = as_dict(record.get("error"))
+    cause = as_dict(error.get("cause"))
+    holders = (error.get("connection"), cause, cause.get("cause"), record.get("cause"))
+    return next(filter(None, (label(as_dict(holder).get("code")) for holder in holders)), None)
+
+
+def request_id_of(record: Fields) -> str | None:
+    error = as_dict(record.get("error"))
+    spellings = (
+        error.get("requestId"),
+        error.get("requestID"),
+        as_dict(error.get("headers")).get("request-id"),
+        record.get("requestId"),
+    )
+    return next(filter(None, map(identifier, spellings)), None)
+
+
+def agent_name(path: Path) -> str | None:
+    """What a subagent was for, from the note that Claude Code keeps beside its transcript."""
+    try:
+        note = as_dict(loads_or_none(path.with_name(f"{stem(path)}.meta.json").read_bytes()))
+    except OSError:
+        return None
+    return label(note.get("description")) or label(note.get("agentType"))

@@ -1,0 +1,97 @@
+"""Finds transcripts, and tells their format and the order to read them in."""
+
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import closing
+from datetime import UTC, datetime
+from itertools import islice
+from pathlib import Path
+from typing import NamedTuple
+
+from turngraph.intake.loose import moment
+from turngraph.intake.transcripts.base import Format
+from turngraph.intake.transcripts.formats import FORMAT_NAMES, format_of
+from turngraph.intake.transcripts.lines import Line, Lines
+from turngraph.model.refusal import Refusal
+
+_SUFFIXES = tuple(f"{kind}{packing}" for kind in (".jsonl", ".ndjson") for packing in ("", ".gz", ".zst"))
+# Bookkeeping can fill the start of a file, but not this much of it.
+_OPENING_LINES = 500
+
+
+class Transcript(NamedTuple):
+    path: Path
+    format: Format
+    # The first time in the file, or when it was saved.
+    began: datetime
+    saved: datetime
+    size: int
+
+    @property
+    def age(self) -> tuple[datetime, datetime, Path]:
+        """Sorts an original before its forks, so that the turns they copied stay with it."""
+        return self.began, self.saved, self.path
+
+
+def usual_folders(format: Format, environment: Mapping[str, str]) -> list[Path]:
+    folders = format.folders(Path.home(), environment)
+    if present := [folder for folder in folders if folder.is_dir()]:
+        return present
+    places = " or ".join(map(str, folders)) or "any usual place"
+    message = f"There are no {format.name} transcripts in {places}. Name the file or folder to import."
+    raise Refusal("NO_TRANSCRIPTS", message, "from")
+
+
+def files_in(folder: Path) -> Iterator[Path]:
+    """Every JSON Lines file below a folder. Links are followed, but no folder is entered twice."""
+    entered: set[str] = set()
+    for parent, folders, names in os.walk(folder, followlinks=True):
+        real = os.path.realpath(parent)
+        if real in entered:
+            folders.clear()
+            continue
+        entered.add(real)
+        yield from (Path(parent, name) for name in sorted(names) if name.lower().endswith(_SUFFIXES))
+
+
+def examine(path: Path, only: Format | None = None) -> Transcript:
+    """Tell a file's format from its opening records, or refuse it by name."""
+    try:
+        if not path.is_file():
+            cause = (
+                "is not a regular file. Save it as one first"
+                if path.exists()
+                else "does not exist. Check the path"
+            )
+            raise Refusal("NO_SUCH_FILE", f"{path} {cause}.", str(path))
+        status = path.stat()
+        with closing(Lines(path)) as lines:
+            format, began = _read_opening(
+                line for line in islice(lines.read(), _OPENING_LINES) if isinstance(line, Line)
+            )
+    except OSError as error:
+        raise unreadable(path, error) from None
+    if format is None:
+        cause = "no record near its start is in a known format" if status.st_size else "it is empty"
+        remedy = f"Give a JSON Lines file, one record a line, written by one of {FORMAT_NAMES}."
+        raise Refusal("NOT_A_TRANSCRIPT", f"{path} is not a transcript: {cause}. {remedy}", str(path))
+    if only and format is not only:
+        message = f"{path} was written by {format.name}, not {only.name}. Leave out --from to import it."
+        raise Refusal("NOT_A_TRANSCRIPT", message, str(path))
+    saved = datetime.fromtimestamp(status.st_mtime, UTC)
+    return Transcript(path, format, began or saved, saved, status.st_size)
+
+
+def unreadable(path: Path, error: OSError) -> Refusal:
+    message = f"{path} cannot be read: {error.strerror or error}. Check the file and its permissions."
+    return Refusal("UNREADABLE", message, str(path))
+
+
+def _read_opening(lines: Iterable[Line]) -> tuple[Format | None, datetime | None]:
+    format, began = None, None
+    for line in lines:
+        format = format or format_of(line.record)
+        began = began or moment(line.record.get("timestamp"))
+        if format and began:
+            break
+    return format, began

@@ -1,0 +1,23 @@
+"""The fixed registry of formats that `turngraph import` reads."""
+
+from turngraph.intake.loose import Fields
+from turngraph.intake.transcripts import claude_code, codex, pi
+from turngraph.intake.transcripts.base import Format
+from turngraph.model.refusal import Refusal
+
+# A file has the first format that recognises one of its opening records.
+FORMATS: tuple[Format, ...] = (claude_code.FORMAT, codex.FORMAT, pi.FORMAT)
+FORMAT_NAMES = ", ".join(format.name for format in FORMATS)
+
+
+def format_named(name: str) -> Format:
+    for format in FORMATS:
+        if format.name == name:
+            return format
+    raise Refusal(
+        "UNKNOWN_FORMAT", f"There is no format named {name!r}. Choose one of {FORMAT_NAMES}.", "from"
+    )
+
+
+def format_of(record: Fields) -> Format | None:
+    return next((format for format in FORMATS if format.recognises(record)), None)

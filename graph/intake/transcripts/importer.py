@@ -1,0 +1,173 @@
+"""Reads transcripts into a dispatcher in bounded batches, and again as they grow."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+from turngraph.intake.loose import Fields
+from turngraph.intake.salvage import salvage
+from turngraph.intake.transcripts.base import Format
+from turngraph.intake.transcripts.files import Transcript, examine, files_in, unreadable
+from turngraph.intake.transcripts.formats import FORMAT_NAMES
+from turngraph.intake.transcripts.journal import Journal
+from turngraph.intake.transcripts.lines import Damage, Lines
+from turngraph.model.limits import MIB
+from turngraph.model.refusal import Refusal
+
+# Commits the events, all or none, and returns their receipts.
+Send = Callable[[list[Fields]], list[Fields]]
+
+# Small enough that a running server's recorder never waits long for the store.
+_BATCH_EVENTS = 200
+_BATCH_BYTES = 2 * MIB
+_OPEN_FILES = 8
+_LISTED_PROBLEMS = 100
+
+
+class Problem(NamedTuple):
+    line: int
+    message: str
+
+
+@dataclass
+class FileReport:
+    """What one reading of a file came to."""
+
+    path: Path
+    format: str | None = None
+    events: int = 0
+    new_events: int = 0
+    # The sessions that gained something, in order.
+    sessions: dict[str, None] = field(default_factory=dict)
+    bad_lines: int = 0
+    problems: list[Problem] = field(default_factory=list)
+    unfinished_line: int | None = None
+    refusal: Refusal | None = None
+    # Found in a folder, and no transcript: other programs' files may lie there.
+    skipped: bool = False
+
+    def note(self, line: int, message: str) -> None:
+        self.bad_lines += 1
+        if len(self.problems) < _LISTED_PROBLEMS:
+            self.problems.append(Problem(line, message))
+
+
+class _Reading:
+    """One open file, and how far it has been read."""
+
+    def __init__(self, transcript: Transcript) -> None:
+        self.lines = Lines(transcript.path)
+        self.journal = Journal(transcript.format.name, transcript.began)
+        self.reader = transcript.format.reader(transcript.path, self.journal)
+
+
+class Importer:
+    """Each `read` takes in what the paths have gained since the last."""
+
+    def __init__(self, paths: Sequence[Path], send: Send, only: Format | None = None) -> None:
+        self._paths = paths
+        self._send = send
+        self._only = only
+        self._versions: dict[Path, tuple[int, int, int] | None] = {}
+        self._open: dict[Path, _Reading] = {}
+        self._first = True
+
+    def close(self) -> None:
+        for path in list(self._open):
+            self._open.pop(path).lines.close()
+
+    def read(self, progress: Callable[[int, int], None] = lambda done, total: None) -> Iterator[FileReport]:
+        """`progress` is told how many bytes have been read, and of how many."""
+        transcripts: list[Transcript] = []
+        for given in self._paths:
+            yield from self._survey(given, transcripts)
+        self._first = False
+        done, total = 0, sum(each.size for each in transcripts)
+        # Should the store fail on the way, these still count as changed.
+        versions = {each.path: self._versions.pop(each.path) for each in transcripts}
+        for transcript in sorted(transcripts, key=lambda each: each.age):
+            report = FileReport(transcript.path, transcript.format.name)
+            try:
+                for position in self._read_file(transcript, report):
+                    progress(done + min(position, transcript.size), total)
+            except OSError as error:
+                report.refusal = unreadable(transcript.path, error)
+            self._versions[transcript.path] = versions[transcript.path]
+            done += transcript.size
+            yield report
+
+    def _survey(self, given: Path, transcripts: list[Transcript]) -> Iterator[FileReport]:
+        """Add the transcripts that changed, and report the files that are none."""
+        is_folder, found = given.is_dir(), False
+        for path in files_in(given) if is_folder else [given]:
+            if not self._has_changed(path):
+                found = True
+                continue
+            try:
+                transcripts.append(examine(path, self._only))
+                found = True
+            except Refusal as refusal:
+                yield FileReport(path, refusal=refusal, skipped=is_folder and refusal.code != "UNREADABLE")
+        if is_folder and not found and self._first:
+            wanted = self._only.name if self._only else FORMAT_NAMES
+            message = f"{given} holds no .jsonl transcripts ({wanted}). Name a file, or another folder."
+            yield FileReport(given, refusal=Refusal("NO_TRANSCRIPTS", message, str(given)))
+
+    def _has_changed(self, path: Path) -> bool:
+        try:
+            status = path.stat()
+            version = status.st_ino, status.st_size, status.st_mtime_ns
+        except OSError:
+            version = None
+        changed = path not in self._versions or self._versions[path] != version
+        self._versions[path] = version
+        return changed
+
+    def _read_file(self, transcript: Transcript, report: FileReport) -> Iterator[int]:
+        """Go on where the file was left. Starting again is as good, only slower: known events add nothing."""
+        reading = self._open.pop(transcript.path, None)
+        with ExitStack() as unless_finished:
+            if reading:
+                unless_finished.callback(reading.lines.close)
+            if reading is None or not reading.lines.only_grew():
+                unless_finished.close()
+                reading = _Reading(transcript)
+                unless_finished.callback(reading.lines.close)
+            yield from self._read_lines(reading, report)
+            unless_finished.pop_all()
+        self._open[transcript.path] = reading
+        if len(self._open) > _OPEN_FILES:
+            self._open.pop(next(iter(self._open))).lines.close()
+
+    def _read_lines(self, reading: _Reading, report: FileReport) -> Iterator[int]:
+        lines, journal = reading.lines, reading.journal
+        sent_through = lines.taken
+        for line in lines.read():
+            journal.line = line.number
+            if isinstance(line, Damage):
+                report.note(*line)
+                continue
+            reading.reader.read(line.record)
+            if len(journal) >= _BATCH_EVENTS or lines.taken - sent_through >= _BATCH_BYTES:
+                self._commit(journal.take(), report)
+                sent_through = lines.taken
+                yield lines.position
+        reading.reader.flush()
+        self._commit(journal.take(), report)
+        report.unfinished_line = lines.unfinished_line
+        yield lines.position
+
+    def _commit(self, batch: list[tuple[int, Fields]], report: FileReport) -> None:
+        for sent, receipts in salvage(batch, lambda items: self._send([event for _, event in items])):
+            if isinstance(receipts, Refusal):
+                report.note(sent[0][0], receipts.message)
+                continue
+            report.events += len(sent)
+            for (line, event), receipt in zip(sent, receipts, strict=True):
+                if receipt["failure"]:
+                    report.note(line, receipt["failure"])
+                elif receipt["seq"] is not None:
+                    report.new_events += 1
+                    report.sessions[event["session"]] = None

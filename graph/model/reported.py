@@ -1,0 +1,124 @@
+"""The data of events that report a call by its summary, as transcripts and spans do."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, model_validator
+
+from turngraph.model.conversation import Utterance
+from turngraph.model.events import Data, MessageAdded, MessagePart, Moment, Name, Status
+from turngraph.model.kinds import ErrorKind, Outcome, Purpose
+from turngraph.model.usage import Usage
+
+Tokens = Annotated[int, Field(ge=0, lt=2**40)]
+
+
+class ReportedUsage(Data):
+    """`inputTokens` is the whole prompt, cached parts included."""
+
+    input_tokens: Tokens = 0
+    cache_read_tokens: Tokens = 0
+    cache_write_tokens: Tokens = 0
+    output_tokens: Tokens = 0
+
+    @classmethod
+    def of(cls, usage: Usage | None) -> Self | None:
+        return cls(**dict(usage)) if usage else None
+
+
+class ReportedError(Data):
+    message: str
+    status: Status | None = None
+    # Used only where the message and status do not tell.
+    kind: ErrorKind | None = None
+
+
+class ForkPoint(Data):
+    """The last call of `session` that lies before `position`."""
+
+    session: Name
+    position: Tokens
+
+
+class ExchangeReported(Data):
+    """One attempt at a model call, without its bytes. The event's time is when it began."""
+
+    # The sender's name for the attempt. Reporting it again updates the record.
+    key: Name | None = None
+    # With "store", a key that another session has used marks a copy of that session's call, as in a fork.
+    key_scope: Literal["session", "store"] = "session"
+    source: Name = "host"
+    provider: Name | None = None
+    dialect: Name | None = None
+    purpose: Purpose = Purpose.CONVERSATION
+    requested_model: Name | None = None
+    served_model: Name | None = None
+    reply_id: Name | None = None
+    request_id: Name | None = None
+    ended_at: Moment | None = None
+    # FAILED where there is an error, else OK.
+    outcome: Outcome | None = None
+    stop_reason: Name | None = None
+    output_cap: Annotated[int, Field(ge=1, lt=2**31)] | None = None
+    # More than 1 where an SDK retried on its own and only its last attempt is known.
+    attempts: Annotated[int, Field(ge=1, le=10_000)] = 1
+    usage: ReportedUsage | None = None
+    # The request's whole conversation, for a sender that does not send message.added.
+    messages: list[MessageAdded] = Field(default_factory=list)
+    reply: list[MessagePart] = Field(default_factory=list)
+    error: ReportedError | None = None
+    # Each is a key, a reply id or a turn's id. A null `previous` starts a conversation.
+    previous: Name | None = None
+    retry_of: Name | None = None
+    # Where the call stands in its source's own log, for a later fork to point at.
+    position: Tokens | None = None
+    forked_from: ForkPoint | None = None
+    # The sender made the session's id up, so any better one replaces it.
+    session_inferred: bool = False
+
+    @model_validator(mode="after")
+    def _outcome_agrees_with_error(self) -> Self:
+        if self.error and self.ending is not Outcome.FAILED:
+            raise ValueError(f"a call with an error cannot be {self.ending}; leave outcome out")
+        return self
+
+    @property
+    def ending(self) -> Outcome:
+        return self.outcome or (Outcome.FAILED if self.error else Outcome.OK)
+
+    def conversation(self) -> list[Utterance]:
+        return [Utterance(each.role, [part.as_part() for part in _parts_of(each)]) for each in self.messages]
+
+    def as_json(self) -> dict[str, Any]:
+        data = self.model_dump(
+            mode="json", by_alias=True, exclude_defaults=True, exclude={"messages", "reply"}
+        )
+        if "previous" in self.model_fields_set:
+            data["previous"] = self.previous
+        if self.messages:
+            data["messages"] = [
+                {"role": message.role, "parts": [part.as_json() for part in _parts_of(message)]}
+                for message in self.messages
+            ]
+        return data | ({"reply": [part.as_json() for part in self.reply]} if self.reply else {})
+
+
+class ToolReported(Data):
+    """A tool's whole run, whether or not the reply that asked for it is known."""
+
+    name: str
+    call_id: str | None = None
+    arguments: str = ""
+    output: str = ""
+    failed: bool = False
+    ended_at: Moment | None = None
+    session_inferred: bool = False
+
+
+class SessionIdentified(Data):
+    """The event's session is the one that was known until now by an inferred id."""
+
+    inferred_id: Name
+
+
+def _parts_of(message: MessageAdded) -> list[MessagePart]:
+    return message.parts or ([MessagePart(text=message.text)] if message.text else [])
