@@ -131,7 +131,9 @@ class ScriptedProvider:
         self, request: web.BaseRequest, response: web.StreamResponse, raw: Raw, delivery: Delivery
     ) -> None:
         body = raw.body.encode() if isinstance(raw.body, str) else raw.body
-        frames = [body[: len(body) // 2], body[len(body) // 2 :]] if isinstance(body, bytes) else list(body)
+        frames = [body] if isinstance(body, bytes) else list(body)
+        if isinstance(body, bytes) and (delivery.cut_after or delivery.hold_after or delivery.end_after):
+            frames = [body[: len(body) // 2], body[len(body) // 2 :]]
         frames = frames[: delivery.end_after]
         if delivery.encoding:
             frames = compress(frames, delivery.encoding)

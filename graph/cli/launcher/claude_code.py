@@ -5,7 +5,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from turngraph.cli.launcher.plan import Launch, Plan, home_folder, option_values, read_json_settings
+from turngraph.cli.launcher.plan import (
+    Launch,
+    Plan,
+    home_folder,
+    is_http_url,
+    option_values,
+    read_json_settings,
+)
 from turngraph.cli.launcher.variables import plan_variables
 from turngraph.dialects.fields import as_dict, as_text
 
@@ -23,7 +30,7 @@ def plan_claude_code(
         caution = f"{file} sets {_VARIABLE}, so its calls bypass the proxy. Export it instead."
         return replace(plain, cautions=[*plain.cautions, caution])
     target = _base_url(own)
-    if not target or option_values(arguments, "--settings", "--setting-sources"):
+    if not is_http_url(target) or option_values(arguments, "--settings", "--setting-sources"):
         return plain
     plan = plan_variables(program, arguments, {**environment, _VARIABLE: target}, folder)
 

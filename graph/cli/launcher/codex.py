@@ -12,6 +12,7 @@ from turngraph.cli.launcher.plan import (
     Launch,
     Plan,
     home_folder,
+    is_http_url,
     option_values,
     read_settings,
     usual_base_url,
@@ -36,7 +37,7 @@ def plan_codex(
     else:
         key = f"model_providers.{provider}.base_url"
         target = as_text(as_dict(as_dict(config.get("model_providers")).get(provider)).get("base_url"))
-    if not target or not _PLAIN_NAME.fullmatch(provider) or "--oss" in arguments:
+    if not is_http_url(target) or not _PLAIN_NAME.fullmatch(provider) or "--oss" in arguments:
         caution = (
             "Codex's provider has no base_url in config.toml that can be overridden, so it is left alone."
         )

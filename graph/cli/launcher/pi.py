@@ -10,6 +10,7 @@ from turngraph.cli.launcher.plan import (
     Launch,
     Plan,
     home_folder,
+    is_http_url,
     option_values,
     read_json_settings,
     usual_base_url,
@@ -66,6 +67,6 @@ def _configured_urls(providers: dict[str, Any]) -> dict[str, str]:
         name = (
             "gemini" if provider == "google" else re.sub(r"[^A-Za-z0-9]+", "-", provider).strip("-") or "pi"
         )
-        for count, url in enumerate(url for url in urls if url.startswith(("http://", "https://"))):
+        for count, url in enumerate(filter(is_http_url, urls)):
             targets[f"{name}-{count + 1}" if count else name] = url
     return targets

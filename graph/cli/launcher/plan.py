@@ -7,8 +7,9 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from turngraph.dialects.fields import as_dict
-from turngraph.intake.upstreams import PRESETS
+from turngraph.intake.upstreams import PRESETS, checked_url
 from turngraph.model.jsondata import loads_or_none
+from turngraph.model.refusal import Refusal
 
 # Clients differ on whether the API version belongs to the base URL; an upstream never holds it.
 _VERSIONS = ("/v1", "/v1beta")
@@ -59,6 +60,13 @@ def _route(name: str, target: str, server_url: str, upstreams: Mapping[str, str]
 
 def usual_base_url(provider: str, version: str = "") -> str:
     return PRESETS[provider] + version
+
+
+def is_http_url(url: str) -> bool:
+    try:
+        return bool(checked_url("", url))
+    except Refusal:
+        return False
 
 
 def option_values(arguments: Sequence[str], *names: str) -> list[tuple[int, str]]:

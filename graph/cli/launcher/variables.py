@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from turngraph.cli.launcher.plan import Launch, Plan, home_folder, read_settings, usual_base_url
+from turngraph.cli.launcher.plan import Launch, Plan, home_folder, is_http_url, read_settings, usual_base_url
 
 # For each upstream: the official SDK's variable, the default, and what frameworks read in its place.
 _PROVIDERS = {
@@ -15,7 +15,10 @@ _PROVIDERS = {
     ),
     "openai": ("OPENAI_BASE_URL", usual_base_url("openai", "/v1"), ("OPENAI_API_BASE",)),
     "gemini": ("GOOGLE_GEMINI_BASE_URL", usual_base_url("gemini"), ()),
-    # Vertex's host depends on the region, so it has no default.
+    # These hosts depend on a region or an account, so they have no default.
+    "anthropic-vertex": ("ANTHROPIC_VERTEX_BASE_URL", None, ()),
+    "anthropic-foundry": ("ANTHROPIC_FOUNDRY_BASE_URL", None, ()),
+    "azure": ("AZURE_OPENAI_ENDPOINT", None, ()),
     "vertex": ("GOOGLE_VERTEX_BASE_URL", None, ()),
 }
 _ASSIGNMENT = re.compile(r"""^[ \t]*(?:export[ \t]+)?(\w+)[ \t]*=[ \t]*["']?([^\s"'#]+)""", re.MULTILINE)
@@ -31,6 +34,9 @@ def plan_variables(
     for provider, (variable, default, aliases) in _PROVIDERS.items():
         given = {each: url for each in (variable, *aliases) if (url := environment.get(each, "").strip())}
         for each, url in given.items():
+            if not is_http_url(url):
+                cautions.append(f"{each} is no http:// or https:// URL, so it is left as it is.")
+                continue
             names[each] = provider if targets.get(provider, url) == url else f"{provider}-{len(targets)}"
             targets[names[each]] = url
         if given or default is None:
