@@ -92,7 +92,9 @@ class Examples:
             for attempt in range(min(max(map(len, choices.values()), default=1), _MOST_TRIES)):
                 tried = {slot: options[attempt % len(options)] for slot, options in choices.items()}
                 variables = {name: tried[slot] for name, slot in slots.items()}
-                for _, rows in self.prober.values(probed, sizes, variables, start.arguments):
+                for _, rows in self.prober.values(
+                    probed, sizes, variables, start.arguments, searching=sizes is not least
+                ):
                     values.update(tried)
                     return {step: max(size, rows.get(step, 0) + 1) for step, size in least.items()}
         return least

@@ -6,15 +6,15 @@ from types import NoneType, SimpleNamespace, UnionType
 from typing import Annotated, Any, Union, get_args, get_origin, get_type_hints
 
 from graphql import GraphQLError, assert_name
-from strawberry.annotation import StrawberryAnnotation
 from strawberry.types.arguments import StrawberryArgument, StrawberryArgumentAnnotation
 from strawberry.types.base import StrawberryOptional
 from strawberry.types.field import StrawberryField
 from typing_extensions import Doc
 
 from turngraph.live.context import Context
+from turngraph.live.definitions import Resolved, description, graphql_name, optional
 from turngraph.live.registry import Mark
-from turngraph.live.served_types import ServedTypes, description, graphql_name, optional
+from turngraph.live.served_types import ServedTypes
 
 ROOTS = ("Query", "Mutation", "Subscription")
 
@@ -35,7 +35,7 @@ class ResolverField(StrawberryField):
         )
         self.mark = mark
         self.arguments = []
-        self._parent_parameter: inspect.Parameter | None = None
+        self._takes_parent = False
         self._context_parameter: str | None = None
         # Python wants a value even for a nullable argument that a query leaves out.
         self._nulls: dict[str, None] = {}
@@ -43,7 +43,7 @@ class ResolverField(StrawberryField):
         for position, parameter in enumerate(signature.parameters.values()):
             self._read_parameter(parameter, position == 0, types)
         served = types.translate(self._returned(signature))
-        self.type = optional(served) if nullable else served
+        self.type_annotation = Resolved(optional(served) if nullable else served)
 
     @property
     def is_basic_field(self) -> bool:
@@ -54,11 +54,11 @@ class ResolverField(StrawberryField):
 
     def bind(self, context: Context, arguments: dict[str, Any]) -> abc.Callable[[Any], Any]:
         """The function with everything but its parent, to be called once for each row."""
-        function, parent = self.mark.function, self._parent_parameter
+        function = self.mark.function
         given = self._nulls | arguments
         if self._context_parameter:
             given[self._context_parameter] = context
-        if parent is None:
+        if not self._takes_parent:
             return lambda _: function(**given)
         return lambda source: function(source, **given)
 
@@ -72,7 +72,7 @@ class ResolverField(StrawberryField):
         if annotation is Context or (annotation is _EMPTY and parameter.name in ("context", "ctx")):
             self._context_parameter = parameter.name
         elif is_first and (self.mark.on not in ROOTS or _stands_for_root(parameter.name, annotation)):
-            self._parent_parameter = parameter
+            self._takes_parent = True
         elif parameter.kind not in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY):
             raise TypeError(f"{parameter} cannot be an argument. Give each argument a name of its own.")
         elif annotation is _EMPTY:
@@ -88,7 +88,7 @@ class ResolverField(StrawberryField):
         argument = StrawberryArgument(
             parameter.name,
             _valid_name(graphql_name(parameter.name)),
-            StrawberryAnnotation(served),
+            Resolved(served),
             description=_documentation(annotation),
             default=_EMPTY if parameter.default is None else parameter.default,
         )

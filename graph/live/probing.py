@@ -11,7 +11,9 @@ from turngraph.live.executor import BoundedExecutor, LimitReached, is_awaitable
 from turngraph.live.index import Entry, Route
 from turngraph.live.selections import write_query
 
-_SECONDS = 3.0
+_SECONDS_EACH = 0.5
+# Searches of larger pages have a budget of their own, so that they never leave an id without an example.
+_SECONDS = {False: 4.0, True: 2.0}
 _ANSWER_BYTES = 4 * 2**20
 
 # For each paged step, the row in which a value lies.
@@ -19,12 +21,12 @@ Rows = dict[Entry, int]
 
 
 class Prober:
-    """Probes share one time budget, after which they find nothing: an example is never worth a timeout."""
+    """Probes share a time budget, after which they find nothing: an example is never worth a timeout."""
 
     def __init__(self, context: Context) -> None:
         self.index = context.graph.index
         self._context = context
-        self._seconds_left = _SECONDS
+        self._seconds_left = dict(_SECONDS)
 
     def safe_part(self, route: Route) -> Route:
         """Up to the first of a user's resolvers. Discovery must not run those: they may be slow, or act."""
@@ -39,9 +41,11 @@ class Prober:
         sizes: Mapping[Entry, int],
         variables: Mapping[str, Any] | None = None,
         held: Mapping[str, str] | None = None,
+        *,
+        searching: bool = False,
     ) -> Iterator[tuple[Any, Rows]]:
         began = time.monotonic()
-        if not route or self._seconds_left <= 0:
+        if not route or self._seconds_left[searching] <= 0:
             return iter(())
         executor = BoundedExecutor.build(
             self.index.schema,
@@ -49,7 +53,7 @@ class Prober:
             context_value=self._context,
             raw_variable_values=dict(variables or {}),
             is_awaitable=is_awaitable,
-            deadline=began + min(self._seconds_left, _SECONDS / 4),
+            deadline=began + _SECONDS_EACH,
             answer_bytes=_ANSWER_BYTES,
         )
         try:
@@ -58,7 +62,7 @@ class Prober:
             result = None
         if is_awaitable(result):
             result.close()
-        self._seconds_left -= time.monotonic() - began
+        self._seconds_left[searching] -= time.monotonic() - began
         return values_along(getattr(result, "data", None), route)
 
 

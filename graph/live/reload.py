@@ -92,6 +92,7 @@ class GraphHolder:
     def _follow(self) -> None:
         import watchfiles
 
+        _ = self.current.index  # Imports networkx now, and not during the first reload.
         logging.getLogger("watchfiles").setLevel(logging.WARNING)
         # Waking on a timeout too catches what notifications miss: a mounted or a replaced folder.
         changes = watchfiles.watch(

@@ -17,10 +17,11 @@ from strawberry.schema.config import StrawberryConfig
 from strawberry.types.base import StrawberryObjectDefinition, get_object_definition
 from strawberry.types.field import StrawberryField
 
+from turngraph.live.definitions import graphql_name, type_name
 from turngraph.live.fields import ROOTS, ResolverField
 from turngraph.live.registry import Mark, marks_in
 from turngraph.live.scalars import SCALAR_MAP
-from turngraph.live.served_types import ServedTypes, graphql_name, type_name
+from turngraph.live.served_types import ServedTypes
 from turngraph.live.sources import SourceFolder, bad_resolver
 from turngraph.model import records
 from turngraph.model.base import Record

@@ -9,6 +9,8 @@ from graphql import GraphQLArgument, GraphQLUnionType, get_nullable_type, is_lis
 from turngraph.live.index import Entry, ReachabilityIndex, Route
 
 FEW = 3
+# Short fields that say most about an object.
+_TELLING = ("id", "name", "kind", "code", "outcome", "message", "summary", "explanation", "size")
 
 _Tree = dict[Entry, "_Tree"]
 
@@ -94,9 +96,9 @@ def _summary(index: ReachabilityIndex, entry: Entry, depth: int = 0) -> list[Rou
         return []
     fields = [inner for inner in index.fields_of(entry.returns.name) if not inner.required]
     plain = [inner for inner in fields if not index.owner(inner).subject]
-    leaves = [inner for inner in plain or fields if inner.is_leaf and inner.returns.name != "JSON"]
-    # An id, then what a value always has and tells most: not a time or a flag.
-    leaves.sort(key=lambda leaf: (leaf.name != "id", leaf.returns.name in ("DateTime", "Boolean")))
+    cheap = [inner for inner in fields if inner in plain or inner.name in _TELLING] or fields
+    leaves = [inner for inner in cheap if inner.is_leaf and inner.returns.name != "JSON"]
+    leaves.sort(key=lambda leaf: (leaf.name not in _TELLING, leaf.returns.name in ("DateTime", "Boolean")))
     inside = [
         inner for inner in plain if not inner.is_leaf and is_list_type(get_nullable_type(inner.field.type))
     ]

@@ -1,22 +1,19 @@
 """Turns Python annotations into one generation's strawberry types."""
 
 import copy
-import inspect
-import re
 from collections import abc
+from datetime import datetime
 from enum import Enum
 from functools import partial
 from types import NoneType, UnionType
 from typing import Annotated, Any, Literal, Union, get_args, get_origin
 
 import strawberry
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 from pydantic.fields import FieldInfo
 from strawberry.annotation import StrawberryAnnotation
 from strawberry.scalars import JSON, is_scalar
-from strawberry.schema.name_converter import NameConverter
 from strawberry.schema.types.scalar import DEFAULT_SCALAR_REGISTRY
-from strawberry.types.arguments import InputContext
 from strawberry.types.base import (
     StrawberryList,
     StrawberryMaybe,
@@ -28,31 +25,14 @@ from strawberry.types.enum import EnumValue, StrawberryEnumDefinition
 from strawberry.types.field import StrawberryField
 from strawberry.types.lazy_type import LazyType
 from strawberry.types.union import StrawberryUnion
-from strawberry.utils.str_converters import to_camel_case
 
+from turngraph.live.definitions import Resolved, description, optional, plain_field, read_input, type_name
 from turngraph.live.scalars import NAMED_SCALARS, SCALAR_MAP
 from turngraph.model.base import Scalar
 from turngraph.model.paging import Page, PageInfo
-from turngraph.model.refusal import Refusal
 
+_PLAIN = (str, int, float, bool, datetime)
 _LISTS = (list, tuple, set, frozenset, abc.Sequence, abc.Collection, abc.Iterable, abc.Iterator)
-
-
-def graphql_name(python_name: str) -> str:
-    return to_camel_case(python_name.rstrip("_"))
-
-
-def description(docstring: str | None) -> str | None:
-    """A docstring without the line breaks that only kept it within the margin."""
-    return re.sub(r"(?<=\S)\n(?=[^\s*-])", " ", inspect.cleandoc(docstring)) if docstring else None
-
-
-def optional(served: Any) -> Any:
-    return served if isinstance(served, StrawberryOptional) else StrawberryOptional(served)
-
-
-def type_name(served: Any) -> str:
-    return NameConverter().from_type(get_object_definition(served) or served)
 
 
 class ServedTypes:
@@ -66,6 +46,8 @@ class ServedTypes:
 
     def translate(self, annotation: Any, *, as_input: bool = False) -> Any:
         """Raises TypeError for what cannot be served."""
+        if annotation in _PLAIN:
+            return annotation
         again = partial(self.translate, as_input=as_input)
         origin, arguments = get_origin(annotation), get_args(annotation)
         if origin is Annotated:
@@ -104,13 +86,11 @@ class ServedTypes:
         union = served[0]
         if named or len(served) > 1:
             if as_input or not all(get_object_definition(member) for member in served):
-                raise TypeError(
-                    "only object types that are returned can form a union. Use one type, or JSON."
-                )
+                raise TypeError("only object types that are returned form a union. Use one type, or JSON.")
             union = StrawberryUnion(
                 name=named.graphql_name if named else None,
                 description=named.description if named else None,
-                type_annotations=tuple(StrawberryAnnotation(member) for member in served),
+                type_annotations=tuple(Resolved(member) for member in served),
             )
         return optional(union) if NoneType in members else union
 
@@ -121,9 +101,11 @@ class ServedTypes:
         if name not in self._served or get_origin(self.origins[name]) is not Page:
             self._declare(name, Page[item], f"One page of {noun} records.")
             self.fields[name] = [
-                _field("nodes", StrawberryList(served), "The items of this page."),
-                _field("total_count", int, "How many items match, over all pages."),
-                _field("page_info", self.translate(PageInfo), "Whether more follow, and how to get them."),
+                plain_field("nodes", StrawberryList(served), "The items of this page."),
+                plain_field("total_count", int, "How many items match, over all pages."),
+                plain_field(
+                    "page_info", self.translate(PageInfo), "Whether more follow, and how to get them."
+                ),
             ]
         return self._served[name]
 
@@ -146,7 +128,7 @@ class ServedTypes:
         served = self._declare(name, record, description(record.__doc__), as_input)
         definition = get_object_definition(served, strict=True)
         definition.is_type_of = lambda value, _: isinstance(value, record)
-        definition.from_input = lambda _, value, context: _read_input(record, definition, value, context)
+        definition.from_input = lambda _, value, context: read_input(record, definition, value, context)
         if not record.__pydantic_fields_complete__:
             record.model_rebuild()
         self.fields[name] = definition.fields = [
@@ -161,7 +143,7 @@ class ServedTypes:
             served = self._annotated(info.annotation, info.metadata, as_input)
         except TypeError as error:
             raise TypeError(f"{record.__name__}.{name}: {error}") from None
-        field = _field(name, served, description(info.description))
+        field = plain_field(name, served, description(info.description))
         if as_input and not info.is_required():
             field.default_value = info.get_default(call_default_factory=True)
         return field
@@ -204,7 +186,7 @@ class ServedTypes:
         adopted.arguments = [copy.copy(argument) for argument in field.arguments]
         for argument in adopted.arguments:
             served = self.translate(argument.type_annotation.evaluate(), as_input=True)
-            argument.type_annotation = StrawberryAnnotation(served)
+            argument.type_annotation = Resolved(served)
         if field.base_resolver and not field.description:
             adopted.description = description(field.base_resolver.wrapped_func.__doc__)
         return adopted
@@ -228,25 +210,3 @@ class ServedTypes:
 
 def _declared_enum(enum: type) -> StrawberryEnumDefinition | None:
     return vars(enum).get("__strawberry_definition__")
-
-
-def _field(attribute: str, served: Any, about: str | None) -> StrawberryField:
-    return StrawberryField(
-        attribute, graphql_name(attribute), StrawberryAnnotation(served), description=about
-    )
-
-
-def _read_input(
-    record: type[BaseModel],
-    definition: StrawberryObjectDefinition,
-    given: abc.Mapping[str, Any],
-    context: InputContext,
-) -> BaseModel:
-    fields: dict[str, Any] = {graphql_name(field.python_name): field for field in definition.fields}
-    values = {fields[key].python_name: context.convert(given[key], fields[key].type, key) for key in given}
-    try:
-        return record.model_validate(values, by_name=True)
-    except ValidationError as error:
-        first = error.errors()[0]
-        path = ".".join(str(step) for step in (*context.path, *first["loc"]))
-        raise Refusal("BAD_ARGUMENT", f"{path}: {first['msg']}.", path) from None

@@ -1,5 +1,6 @@
 """Writes a user's folder of resolvers."""
 
+import sys
 import textwrap
 
 # On one line, so that line N of a test's source is line N + 1 of its file.
@@ -32,3 +33,8 @@ def write_resolvers(folder, source, name="mine.py", *, postponed=False):
 def constant(field, value, on="Query"):
     """The source of a resolver that returns a string."""
     return f'@resolver(on="{on}")\ndef {field}(_) -> str:\n    """A constant."""\n    return {value!r}\n'
+
+
+def loaded_modules():
+    """The names under which live generations hold their resolver modules."""
+    return {name for name in list(sys.modules) if name.startswith("turngraph_loaded")}

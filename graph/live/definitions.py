@@ -1,0 +1,63 @@
+"""Small pieces of strawberry definitions: names, descriptions, fields and input objects."""
+
+import inspect
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from pydantic import BaseModel, ValidationError
+from strawberry.annotation import StrawberryAnnotation
+from strawberry.schema.name_converter import NameConverter
+from strawberry.types.arguments import InputContext
+from strawberry.types.base import StrawberryObjectDefinition, StrawberryOptional, get_object_definition
+from strawberry.types.field import StrawberryField
+from strawberry.utils.str_converters import to_camel_case
+
+from turngraph.model.refusal import Refusal
+
+
+class Resolved(StrawberryAnnotation):
+    """Holds a type that is strawberry's already. Resolving each again took a third of a build."""
+
+    def resolve(self, **_: Any) -> Any:
+        return self.raw_annotation
+
+    def evaluate(self) -> Any:
+        return self.raw_annotation
+
+
+def graphql_name(python_name: str) -> str:
+    return to_camel_case(python_name.rstrip("_"))
+
+
+def description(docstring: str | None) -> str | None:
+    """A docstring without the line breaks that only kept it within the margin."""
+    return re.sub(r"(?<=\S)\n(?=[^\s*-])", " ", inspect.cleandoc(docstring)) if docstring else None
+
+
+def optional(served: Any) -> Any:
+    return served if isinstance(served, StrawberryOptional) else StrawberryOptional(served)
+
+
+def type_name(served: Any) -> str:
+    return NameConverter().from_type(get_object_definition(served) or served)
+
+
+def plain_field(attribute: str, served: Any, about: str | None) -> StrawberryField:
+    return StrawberryField(attribute, graphql_name(attribute), Resolved(served), description=about)
+
+
+def read_input(
+    record: type[BaseModel],
+    definition: StrawberryObjectDefinition,
+    given: Mapping[str, Any],
+    context: InputContext,
+) -> BaseModel:
+    fields: dict[str, Any] = {graphql_name(field.python_name): field for field in definition.fields}
+    values = {fields[key].python_name: context.convert(given[key], fields[key].type, key) for key in given}
+    try:
+        return record.model_validate(values, by_name=True)
+    except ValidationError as error:
+        first = error.errors()[0]
+        path = ".".join(str(step) for step in (*context.path, *first["loc"]))
+        raise Refusal("BAD_ARGUMENT", f"{path}: {first['msg']}.", path) from None

@@ -1,0 +1,258 @@
+import logging
+
+import pytest
+
+from turngraph.live.graph import build_graph
+
+KEY = "sk-" + "a1B2" * 8
+
+
+def data(runtime, query, **variables):
+    result = runtime.query(query, variables)
+    assert "errors" not in result, result["errors"]
+    return result["data"]
+
+
+@pytest.mark.parametrize("postponed", [False, True])
+def test_a_function_becomes_a_described_nullable_field(extended, postponed):
+    runtime = extended(
+        '''
+        @resolver(on="Session")
+        def loud_name(
+            session: Session,
+            context: Context,
+            prefix: str | None,
+            repeat_count: Annotated[int, Doc("How often.")] = 2,
+        ) -> str:
+            """The name,
+            shouted."""
+            return (prefix or "") + session.name.upper() * repeat_count + str(context.store.count(Session))
+        ''',
+        postponed=postponed,
+    )
+
+    answer = data(runtime, '{ session(id: "s1") { a: loudName b: loudName(prefix: "!", repeatCount: 1) } }')
+
+    assert answer == {"session": {"a": "S1S12", "b": "!S12"}}
+    field = runtime.graphs.current.schema.get_type("Session").fields["loudName"]
+    assert (str(field.type), field.description) == ("String", "The name, shouted.")
+    assert field.args["repeatCount"].description == "How often."
+
+
+def test_a_root_field_may_leave_its_parent_out_or_take_it(extended):
+    runtime = extended("""
+        @resolver(on="Query")
+        def bare() -> int: return 1
+        @resolver(on="Query")
+        def argument_first(n: int, context: Context) -> int: return n
+        @resolver(on="Query", name="renamed")
+        def untyped_root(root, n: int) -> int: return n
+        @resolver(on="Query")
+        def typed_root(root: "Query", context: Context) -> int: return 4
+        @resolver(on="Mutation")
+        def act(_: None) -> bool: return True
+    """)
+
+    answer = data(runtime, "{ bare argumentFirst(n: 2) renamed(n: 3) typedRoot }")
+
+    assert list(answer.values()) == [1, 2, 3, 4]
+    assert data(runtime, "mutation { act }") == {"act": True}
+
+
+def test_one_name_serves_two_types_and_one_function_two_fields(extended):
+    runtime = extended("""
+        @resolver(on="Session")
+        def tag(session) -> str: return "session"
+        @resolver(on="Graph")
+        @resolver(on="Query")
+        def tag(_) -> str: return "other"
+    """)
+
+    assert data(runtime, '{ tag graph { tag } session(id: "s1") { tag } }') == {
+        "tag": "other",
+        "graph": {"tag": "other"},
+        "session": {"tag": "session"},
+    }
+
+
+@pytest.mark.parametrize("postponed", [False, True])
+def test_strawberry_types_hold_records_and_enter_the_index(extended, postponed):
+    runtime = extended(
+        """
+        @strawberry.interface
+        class Note:
+            title: str
+        @strawberry.type
+        class Inner:
+            outcome: Outcome
+            total: Long
+        @strawberry.type
+        class Pinned(Note):
+            sessions: list[Session]
+            @strawberry.field
+            async def inner(self, outcome: Outcome = Outcome.OK) -> Inner | None:
+                return Inner(outcome=outcome, total=2**40)
+        @resolver(on="Session")
+        async def note(session: Session) -> Note:
+            await asyncio.sleep(0)
+            return Pinned(title="t", sessions=[session])
+        @resolver(on="Note")
+        def shout(note) -> str: return note.title.upper()
+        """,
+        postponed=postponed,
+    )
+
+    selection = "shout ... on Pinned { sessions { id usage { inputTokens } } inner { outcome total } }"
+    assert data(runtime, f'{{ session(id: "s1") {{ note {{ {selection} }} }} }}')["session"]["note"] == {
+        "shout": "T",
+        "sessions": [{"id": "s1", "usage": {"inputTokens": 0}}],
+        "inner": {"outcome": "OK", "total": 2**40},
+    }
+    found = data(runtime, '{ graph { attribute(coordinate: "Inner.total") { path query module subject } } }')
+    attribute = found["graph"]["attribute"]
+    assert attribute["path"][-3:] == ["Session.note", "Pinned.inner", "Inner.total"]
+    assert (attribute["module"], attribute["subject"]) == ("mine.mine", "mine")
+    assert data(runtime, attribute["query"])["sessions"]["nodes"][0]["note"]["inner"]["total"] == 2**40
+
+
+def test_records_are_served_as_objects_pages_unions_and_inputs(extended):
+    runtime = extended(
+        '''
+        class Size(enum.StrEnum):
+            SMALL = "s"
+        class Box(Record):
+            """A box."""
+            id: ID
+            """Its id."""
+            size: Size = Size.SMALL
+            packed_at: datetime | None = None
+            extra: JSON | None = None
+            inside: tuple[Box, ...] = ()
+            secret: Internal[str] = "hidden"
+        @resolver(on="Query")
+        def things(box: Box, context: Context) -> list[Box | Session]:
+            return [box, context.store.get(Session, "s2")]
+        @resolver(on="Query")
+        def boxes(first: int = 1) -> Page[Box]:
+            return page_of([Box(id="a"), Box(id="b")], first, None)
+        ''',
+        postponed=True,
+    )
+
+    answer = data(
+        runtime,
+        """query($box: BoxInput!) {
+          things(box: $box) { ... on Box { size packedAt extra inside { id } } ... on Session { name } }
+          boxes { totalCount nodes { id } pageInfo { hasNextPage } } }""",
+        box={"id": "x", "packedAt": "2026-01-02T03:04:05", "extra": {"a": [1]}, "inside": [{"id": "y"}]},
+    )
+
+    box = {
+        "size": "SMALL",
+        "packedAt": "2026-01-02T03:04:05+00:00",
+        "extra": {"a": [1]},
+        "inside": [{"id": "y"}],
+    }
+    assert answer == {
+        "things": [box, {"name": "s2"}],
+        "boxes": {"totalCount": 2, "nodes": [{"id": "a"}], "pageInfo": {"hasNextPage": True}},
+    }
+    served = runtime.graphs.current.schema.get_type("Box")
+    assert (served.description, served.fields["id"].description) == ("A box.", "Its id.")
+    assert "secret" not in served.fields
+
+
+def test_a_failing_resolver_spoils_only_its_own_field(extended, folder, caplog):
+    runtime = extended("""
+        @resolver(on="Session")
+        def crashes(session) -> int: return 1 // 0
+        @resolver(on="Session")
+        async def crashes_later(session) -> int: raise KeyError("late")
+        @resolver(on="Session")
+        def exits(session) -> int: raise SystemExit(1)
+        @resolver(on="Session")
+        def wrong_type(session) -> Turn: return session
+        @resolver(on="Session")
+        def not_json(session) -> JSON: return {"a": object()}
+    """)
+
+    result = runtime.query(
+        "{ sessions { nodes { id crashes crashesLater exits wrongType { id } notJson } } }"
+    )
+
+    nulls = dict.fromkeys(["crashes", "crashesLater", "exits", "wrongType", "notJson"])
+    assert result["data"]["sessions"]["nodes"] == [{"id": "s2", **nulls}, {"id": "s1", **nulls}]
+    assert [error["extensions"]["code"] for error in result["errors"]] == ["RESOLVER_FAILED"] * 10
+    assert f"{folder / 'mine.py'}:3" in result["errors"][0]["message"]
+    assert caplog.text.count("ZeroDivisionError") == 1
+
+
+def test_a_refusal_keeps_its_code_and_is_not_logged(extended, caplog):
+    runtime = extended("""
+        @resolver(on="Query")
+        def declines() -> int: raise Refusal("NOT_TODAY", "Come back tomorrow.", "day")
+    """)
+
+    with caplog.at_level(logging.WARNING):
+        (error,) = runtime.query("{ declines }")["errors"]
+
+    assert (error["message"], error["path"]) == ("Come back tomorrow.", ["declines"])
+    assert error["extensions"] == {"code": "NOT_TODAY", "path": "day"}
+    assert caplog.text == ""
+
+
+def test_keys_are_masked_in_strings_json_errors_and_the_log(extended, caplog):
+    runtime = extended(f"""
+        KEY = {KEY!r}
+        @strawberry.type
+        class Own:
+            @strawberry.field
+            def texts(self) -> list[str]: return [KEY, "a\\x00\\ud800"]
+        @resolver(on="Query")
+        def own() -> Own: return Own()
+        @resolver(on="Query")
+        def document() -> JSON: return {{KEY: [{{KEY}}]}}
+        @resolver(on="Query")
+        def fails() -> int: raise ValueError(KEY)
+    """)
+
+    result = runtime.query("{ own { texts } document fails }")
+
+    assert result["data"]["own"]["texts"] == ["[masked]", "a\ufffd\ufffd"]
+    assert result["data"]["document"] == {"[masked]": [["[masked]"]]}
+    assert KEY not in str(result) + caplog.text + str(
+        runtime.query(f'{{ sessions(first: "{KEY}") {{ totalCount }} }}')
+    )
+
+
+def test_a_resolver_on_a_type_that_nothing_returns_is_listed_as_unreachable(extended, folder):
+    runtime = extended("""
+        class Island(Record):
+            size: int
+        @resolver(on="Island")
+        def name(island) -> str: return "lost"
+    """)
+
+    graph = data(runtime, "{ graph { unreachable { coordinate place } subjects { name unreachable } } }")[
+        "graph"
+    ]
+
+    assert graph["unreachable"] == [{"coordinate": "Island.name", "place": f"{folder / 'mine.py'}:4"}]
+    assert {"name": "mine", "unreachable": 1} in graph["subjects"]
+
+
+def test_a_resolver_may_run_a_query_of_its_own(extended):
+    runtime = extended("""
+        @resolver(on="Query")
+        def nested(context: Context, depth: int) -> int:
+            return depth and 1 + context.runtime.query(f"{{ nested(depth: {depth - 1}) }}")["data"]["nested"]
+    """)
+
+    assert data(runtime, "{ nested(depth: 10) }") == {"nested": 10}
+
+
+def test_one_runtimes_resolvers_are_not_anothers(extended):
+    runtime = extended('@resolver(on="Session")\ndef mine(session) -> int: return 1')
+
+    assert "Session.mine" in runtime.graphs.current.index.entries
+    assert "Session.mine" not in build_graph().index.entries
