@@ -1,10 +1,12 @@
-"""Small pieces of strawberry definitions: names, descriptions, fields and input objects."""
+"""Small pieces of strawberry definitions: names, descriptions, fields, input objects and defaults."""
 
 import inspect
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
+from graphql import GraphQLDefaultInput, GraphQLSchema, Undefined, get_named_type
+from graphql.utilities.print_schema import print_input_value
 from pydantic import BaseModel, ValidationError
 from strawberry.annotation import StrawberryAnnotation
 from strawberry.schema.name_converter import NameConverter
@@ -61,3 +63,30 @@ def read_input(
         first = error.errors()[0]
         path = ".".join(str(step) for step in (*context.path, *first["loc"]))
         raise Refusal("BAD_ARGUMENT", f"{path}: {first['msg']}.", path) from None
+
+
+def plain_default(value: Any) -> Any:
+    """Strawberry reads an input object's default from a mapping, and not from a record."""
+    return value.model_dump() if isinstance(value, BaseModel) else value
+
+
+def unprintable_defaults(schema: GraphQLSchema) -> Iterator[tuple[str, str]]:
+    """Coordinate and problem of each default that would break introspection, and so GraphiQL.
+
+    Those of type JSON are mended on the way: strawberry passes them in a form that cannot be printed.
+    """
+    for named in schema.type_map.values():
+        for name, field in getattr(named, "fields", {}).items():
+            for key, value in getattr(field, "args", {name: field}).items():
+                if value.default_value is Undefined:
+                    continue
+                if get_named_type(value.type).name == "JSON":
+                    value.default, value.default_value = GraphQLDefaultInput(value.default_value), Undefined
+                try:
+                    print_input_value(key, value)
+                except Exception as error:
+                    remedy = "Use one that does, or None."
+                    yield (
+                        f"{named.name}.{name}",
+                        f"the default of {key} does not fit its type: {error} {remedy}",
+                    )

@@ -12,7 +12,7 @@ from strawberry.types.field import StrawberryField
 from typing_extensions import Doc
 
 from turngraph.live.context import Context
-from turngraph.live.definitions import Resolved, description, graphql_name, optional
+from turngraph.live.definitions import Resolved, description, graphql_name, optional, plain_default
 from turngraph.live.registry import Mark
 from turngraph.live.served_types import ServedTypes
 
@@ -90,7 +90,7 @@ class ResolverField(StrawberryField):
             _valid_name(graphql_name(parameter.name)),
             Resolved(served),
             description=_documentation(annotation),
-            default=_EMPTY if parameter.default is None else parameter.default,
+            default=_EMPTY if parameter.default is None else plain_default(parameter.default),
         )
         self.arguments.append(argument)
 

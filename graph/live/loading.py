@@ -89,10 +89,10 @@ class FolderPackage(MetaPathFinder, Loader):
         """Let `import helpers` find the file beside it, as it would in a script, and reload with it."""
         top, dot, rest = name.partition(".")
         if level == 0 and top not in sys.stdlib_module_names and top != "turngraph":
-            importer = (globals or {}).get("__name__")
             sibling = f"{self.name}.{top}"
-            own = sibling if sibling in self._files else self.name if top == self.folder.path.name else None
-            if own and own != importer:
+            is_sibling = sibling in self._files and sibling != (globals or {}).get("__name__")
+            if is_sibling or top == self.folder.path.name:
+                own = sibling if is_sibling else self.name
                 module = builtins.__import__(own + dot + rest, globals, locals, fromlist or ())
                 return module if fromlist else sys.modules[own]
         return builtins.__import__(name, globals, locals, fromlist or (), level)

@@ -2,6 +2,7 @@
 
 import difflib
 import inspect
+import re
 import sys
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -17,7 +18,7 @@ from strawberry.schema.config import StrawberryConfig
 from strawberry.types.base import StrawberryObjectDefinition, get_object_definition
 from strawberry.types.field import StrawberryField
 
-from turngraph.live.definitions import graphql_name, type_name
+from turngraph.live.definitions import graphql_name, type_name, unprintable_defaults
 from turngraph.live.fields import ROOTS, ResolverField
 from turngraph.live.registry import Mark, marks_in
 from turngraph.live.scalars import SCALAR_MAP
@@ -78,10 +79,13 @@ def build_schema(loaded: Sequence[tuple[SourceFolder, ModuleType]]) -> BuiltSche
     roots = {name: types.root(name, _ROOT_DESCRIPTIONS[name]) for name in ROOTS}
     added: dict[str, list[ResolverField]] = defaultdict(list)
     owners: dict[str, Owner] = {}
+    # For each type, the resolver that first mentions it.
+    mentioned: dict[str, str] = {}
     for folder, module in loaded:
         for mark in marks_in(module):
             with _blaming(mark.place):
                 field = ResolverField(mark, types, nullable=not folder.built_in)
+            mentioned |= dict.fromkeys(types.origins.keys() - mentioned.keys() - roots.keys(), mark.place)
             coordinate = f"{mark.on}.{field.graphql_name}"
             if coordinate in owners:
                 raise _duplicate(mark, coordinate, f"at {owners[coordinate].place}")
@@ -97,8 +101,16 @@ def build_schema(loaded: Sequence[tuple[SourceFolder, ModuleType]]) -> BuiltSche
     for on, fields in added.items():
         _attach(fields, on, types, known)
     owners |= _type_owners(types, loaded)
-    with _blaming(", ".join(dict.fromkeys(str(folder.path) for folder, _ in loaded))):
-        return BuiltSchema(_OpenSchema(types, roots, implementations)._schema, owners)
+    try:
+        schema = _OpenSchema(types, roots, implementations)._schema
+    except Exception as error:
+        named = set(re.findall(r"\w+", str(error)))
+        places = [place for name, place in mentioned.items() if name in named] or [str(loaded[-1][0].path)]
+        raise bad_resolver(places[-1], " ".join(str(error).split())) from None
+    for coordinate, problem in unprintable_defaults(schema):
+        place = owners[coordinate].place if coordinate in owners else mentioned.get(coordinate.split(".")[0])
+        raise bad_resolver(place or coordinate, problem)
+    return BuiltSchema(schema, owners)
 
 
 def _attach(fields: list[ResolverField], on: str, types: ServedTypes, known: set[str]) -> None:

@@ -26,7 +26,15 @@ from strawberry.types.field import StrawberryField
 from strawberry.types.lazy_type import LazyType
 from strawberry.types.union import StrawberryUnion
 
-from turngraph.live.definitions import Resolved, description, optional, plain_field, read_input, type_name
+from turngraph.live.definitions import (
+    Resolved,
+    description,
+    optional,
+    plain_default,
+    plain_field,
+    read_input,
+    type_name,
+)
 from turngraph.live.scalars import NAMED_SCALARS, SCALAR_MAP
 from turngraph.model.base import Scalar
 from turngraph.model.paging import Page, PageInfo
@@ -145,7 +153,7 @@ class ServedTypes:
             raise TypeError(f"{record.__name__}.{name}: {error}") from None
         field = plain_field(name, served, description(info.description))
         if as_input and not info.is_required():
-            field.default_value = info.get_default(call_default_factory=True)
+            field.default_value = plain_default(info.get_default(call_default_factory=True))
         return field
 
     def _from_strawberry(self, annotation: Any, as_input: bool) -> Any:

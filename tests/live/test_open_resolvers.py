@@ -162,6 +162,19 @@ def test_records_are_served_as_objects_pages_unions_and_inputs(extended):
     assert "secret" not in served.fields
 
 
+def test_defaults_may_be_json_lists_and_records(extended):
+    runtime = extended("""
+        class Span(Record):
+            length: int = 3
+        @resolver(on="Query")
+        def given(extra: JSON = {"a": [1]}, sizes: list[int] = [1], span: Span = Span(length=5)) -> JSON:
+            return [extra, sizes, span.length]
+    """)
+
+    assert data(runtime, "{ given }") == {"given": [{"a": [1]}, [1], 5]}
+    assert "extra: JSON! = { a: [1] }" in runtime.graphs.current.sdl
+
+
 def test_a_failing_resolver_spoils_only_its_own_field(extended, folder, caplog):
     runtime = extended("""
         @resolver(on="Session")
