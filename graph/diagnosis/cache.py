@@ -60,12 +60,13 @@ class Sent:
     usage: Usage | None
 
 
-def cache_use(old: Sent, new: Sent, idle_seconds: float) -> CacheUse:
+def cache_use(old: Sent, new: Sent, idle_seconds: float, *, only_grew: bool = False) -> CacheUse:
+    """`only_grew` spares comparing the prompts, where the later is known to extend the earlier."""
     rebilled = rebilled_tokens(old.usage, new.usage, automatic=old.request.dialect != ANTHROPIC)
     cost = f"{rebilled:,} tokens re-billed" if rebilled else None
     lifetime = lifetime_seconds(old.request)
     idle = f"The cache lasts {duration(lifetime)} and had been idle for {duration(idle_seconds)}"
-    edit = first_edit(old.request, new.request)
+    edit = first_edit(old.request, new.request, only_grew)
     if edit and (rebilled or _was_cached(old, edit)):
         edit = edit.model_copy(update={"summary": f"{edit.summary}; {cost}" if cost else edit.summary})
         status, explanation = CacheStatus.EDITED, f"At {edit.pointer or 'the URL'}, {edit.summary}"
@@ -106,11 +107,13 @@ def rebilled_tokens(old: Usage | None, new: Usage | None, *, automatic: bool) ->
     return lost if lost >= slack else 0
 
 
-def first_edit(old: Request, new: Request) -> RequestChange | None:
+def first_edit(old: Request, new: Request, only_grew: bool) -> RequestChange | None:
     """The first change, in the order in which the provider reads a prompt, that is not added at its end."""
     settings = list(parameter_changes(old, new))
     sections = {"tools": tool_changes, "system": system_changes, "messages": message_changes}
     for step in prefix_order(new.dialect):
+        if step in sections and only_grew:
+            continue
         if step in sections:
             edits = [change for change in sections[step](old, new) if not _is_attribution(change, old, new)]
         else:

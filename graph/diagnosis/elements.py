@@ -93,6 +93,9 @@ class Elements:
     def get(self, pointer: str | None) -> Element | None:
         return self._by_pointer.get(pointer or "")
 
+    def pointers(self) -> Iterable[str]:
+        return self._by_pointer.keys()
+
     def holding(self, pointer: str) -> str:
         """The innermost whole element around a place, else its top-level parameter."""
         for steps in range(pointer.count("/"), 1, -1):

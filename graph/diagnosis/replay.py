@@ -5,7 +5,7 @@ from collections.abc import Hashable, Iterator
 from turngraph.diagnosis.alignment import align
 from turngraph.diagnosis.changes import RequestChange, added, changed, label, removed
 from turngraph.diagnosis.comparable import fingerprint
-from turngraph.diagnosis.elements import Run, runs, type_of, within
+from turngraph.diagnosis.elements import Run, runs, within
 from turngraph.model.conversation import Part, Request
 from turngraph.model.jsondata import loads_or_none
 from turngraph.model.kinds import PartKind
@@ -19,7 +19,7 @@ def replay_at(request: Request, pointer: str) -> Run | None:
     return None
 
 
-def is_replay_of(sent: list[Part], replay: Run) -> bool:
+def shares_marks(sent: list[Part], replay: Run) -> bool:
     """True if the two share something that only this reply can have supplied."""
     return not set(_marks(sent)).isdisjoint(_marks(replay.parts))
 
@@ -49,8 +49,7 @@ def substance(part: Part) -> Hashable:
     text: str | bytes = part.text
     if part.kind is PartKind.TOOL_CALL and (arguments := loads_or_none(part.text)) is not None:
         text = fingerprint(arguments)
-    other = type_of(part) if part.kind is PartKind.OTHER else None
-    return part.kind, text, part.call_id, part.name, part.signature or None, other
+    return part.kind, text, part.call_id, part.name, part.signature or None
 
 
 def _identity(part: Part) -> Hashable:

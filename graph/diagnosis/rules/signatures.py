@@ -10,6 +10,8 @@ from turngraph.diagnosis.servers import ANTHROPIC, RESPONSES, Server, server_of
 from turngraph.model.conversation import Request
 from turngraph.model.kinds import PartKind
 
+ONLY_APPEND = "Only append to a conversation. After an edit, drop the thinking blocks that follow it."
+
 _NOT_AS_SENT = "The thinking in this assistant message is not as the provider sent it."
 _BOUND_TO_PREFIX = r"bound to a different|prefix_mismatch"
 
@@ -55,7 +57,7 @@ def _unverified(request: Request, complaint: Complaint) -> Iterator[Suspect]:
     fix = None
     if complaint.says(_BOUND_TO_PREFIX):
         explanation = "This thinking block is signed for a conversation that has since been edited before it."
-        fix = "Only append to a conversation. After an edit, drop the thinking blocks that follow it."
+        fix = ONLY_APPEND
     for part in message_parts(request):
         if part.signature:
             yield Suspect(part.pointer, explanation, Evidence.POSSIBLE, (part.signature,), fix=fix)

@@ -1,0 +1,30 @@
+"""Explain: why a turn failed, in one call and at most 2,000 bytes."""
+
+from typing import Annotated
+
+from typing_extensions import Doc
+
+from turngraph.diagnosis.briefing import briefing
+from turngraph.live.context import Context
+from turngraph.live.registry import resolver
+from turngraph.model.base import ID
+
+from .explain_failure import cause, headline, origin, repeats
+from .explain_request import cache, changes, other_problems, size
+from .explain_subject import subject_of
+
+# Each takes the subject and the context, and yields lines and queries. This is the order they are read in.
+SECTIONS = (headline, cause, origin, other_problems, changes, cache, size, repeats)
+
+
+@resolver(on="Query")
+def explain(
+    context: Context,
+    id: Annotated[
+        ID | None,
+        Doc("An error, turn, capture, session or provider's request id. Default: the latest error."),
+    ] = None,
+) -> str:
+    """Why a call failed, as short text: cause, place, fix and origin, then queries that go deeper."""
+    subject = subject_of(context.store, id)
+    return briefing([item for section in SECTIONS for item in section(subject, context)])

@@ -1,0 +1,82 @@
+"""What an id given to `explain` stands for."""
+
+from dataclasses import dataclass
+
+from turngraph.diagnosis.excerpts import quoted
+from turngraph.model.kinds import Order, Outcome, Purpose
+from turngraph.model.records import ApiError, Capture, Session, Turn
+from turngraph.model.refusal import Refusal
+from turngraph.store.reader import Reader
+
+from .problems import Problem, cause
+
+_NEWEST = Order.NEWEST_FIRST
+
+
+@dataclass(frozen=True)
+class Subject:
+    """Any of these may be missing: a reported error has no capture, and most turns have no error."""
+
+    error: ApiError | None = None
+    capture: Capture | None = None
+    turn: Turn | None = None
+    session: Session | None = None
+    # Said first, where the subject stands in for an error that does not exist.
+    preface: str | None = None
+
+    @property
+    def cause(self) -> Problem | None:
+        return cause(self.error) if self.error else None
+
+
+def subject_of(store: Reader, given: str | None) -> Subject:
+    if not given:
+        return _latest(store, None)
+    for name in dict.fromkeys((given, given.strip())):
+        record = store.get(ApiError, name) or store.get(Turn, name) or store.get(Capture, name)
+        if record is None and (session := store.get(Session, name)):
+            return _latest(store, session)
+        record = (
+            record
+            or store.first(ApiError, _NEWEST, request_id=name)
+            or store.first(Capture, _NEWEST, request_id=name)
+            or store.first(Turn, _NEWEST, request_id=name)
+        )
+        if record is not None:
+            return around(store, record)
+    message = (
+        f"No error, turn, capture, session or request has the id {quoted(given)}; if one had, retention "
+        "has dropped it. Leave the id out for the latest error."
+    )
+    raise Refusal("NOT_FOUND", message, "id")
+
+
+def around(store: Reader, record: ApiError | Turn | Capture, preface: str | None = None) -> Subject:
+    """The record with those that belong to it."""
+    error: ApiError | None
+    if isinstance(record, ApiError):
+        error, capture_id = record, record.capture_id
+    elif isinstance(record, Turn):
+        error = store.first(ApiError, _NEWEST, turn_id=record.id)
+        capture_id = (error.capture_id if error else None) or record.last_capture_id
+    else:
+        error, capture_id = store.first(ApiError, _NEWEST, capture_id=record.id), record.id
+    turn = record if isinstance(record, Turn) else store.get(Turn, record.turn_id)
+    return Subject(
+        error, store.get(Capture, capture_id), turn, store.get(Session, record.session_id), preface
+    )
+
+
+def _latest(store: Reader, session: Session | None) -> Subject:
+    session_id = session.id if session else None
+    # A failed turn outlives its error, and must not read as if nothing had failed.
+    failure = store.first(ApiError, _NEWEST, session_id=session_id) or store.first(
+        Turn, _NEWEST, session_id=session_id, outcome=Outcome.FAILED
+    )
+    if failure is not None:
+        return around(store, failure)
+    preface = f"No error is stored{' for this session' if session else ''}."
+    turn = store.first(Turn, _NEWEST, session_id=session_id, purpose=Purpose.CONVERSATION)
+    if turn is None:
+        return Subject(session=session, preface=f"{preface} Nor is any turn.")
+    return around(store, turn, f"{preface} The latest turn:")
