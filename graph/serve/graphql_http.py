@@ -1,18 +1,24 @@
 """GraphQL over HTTP, by the specification of that name."""
 
+import re
 from typing import Any, NamedTuple
 
 from starlette.requests import Request
 from starlette.responses import Response
 
+from turngraph.live.answers import Answer
 from turngraph.live.runtime import Runtime
 from turngraph.model import jsondata, limits
 from turngraph.model.refusal import Refusal
 from turngraph.serve.access import caller_of
 from turngraph.serve.bodies import read_body
+from turngraph.serve.graphql_sse import AnswerStream
 
-_JSON, _GRAPHQL_JSON = "application/json", "application/graphql-response+json"
-_LARGEST_REQUEST = 4 * limits.MIB
+LARGEST_REQUEST = 4 * limits.MIB
+
+_JSON, _GRAPHQL_JSON, _EVENTS = "application/json", "application/graphql-response+json", "text/event-stream"
+_WILDCARDS = ("*/*", "application/*")
+_WEIGHT = re.compile(r";\s*q=([01](?:\.[0-9]*)?)")
 _STATUSES = {"POST_REQUIRED": 405, "READ_ONLY": 403}
 
 
@@ -25,16 +31,38 @@ class Parameters(NamedTuple):
 async def answer_query(runtime: Runtime, request: Request) -> Response:
     caller = caller_of(request)
     assert caller is not None
-    media_type = _GRAPHQL_JSON if _GRAPHQL_JSON in request.headers.get("accept", "") else _JSON
+    accepted = _accepted_types(request.headers.get("accept", ""))
     parameters = await read_parameters(request)
-    answer = await runtime.runner.run_async(
-        runtime.graphs.current, *parameters, caller, allow_mutation=request.method == "POST"
+    graph, by_post = runtime.graphs.current, request.method == "POST"
+    # Some clients accept every type for every operation. Only a subscription is streamed to them.
+    if media_type := next((name for name in accepted if name != _EVENTS), None):
+        answer = await runtime.runner.run_async(graph, *parameters, caller, allow_mutation=by_post)
+        if answer.code != "STREAM_REQUIRED" or _EVENTS not in accepted:
+            return _response(answer, media_type)
+    return AnswerStream(
+        lambda on_start: runtime.runner.subscribe(
+            graph, *parameters, caller, allow_mutation=by_post, on_start=on_start
+        )
     )
+
+
+def _response(answer: Answer, media_type: str) -> Response:
     status = 200 if answer.executed else _STATUSES.get(answer.code or "", 200 if media_type == _JSON else 400)
     headers = {"cache-control": "no-store", "x-content-type-options": "nosniff"} | (
         {"allow": "POST"} if status == 405 else {}
     )
     return Response(answer.body, status, headers, f"{media_type}; charset=utf-8")
+
+
+def _accepted_types(accept: str) -> list[str]:
+    """Those that can be served, best first. A client that names none of them gets JSON."""
+    weights: dict[str, float] = {}
+    for entry in accept.lower().split(","):
+        name = entry.partition(";")[0].strip()
+        weight = _WEIGHT.search(entry)
+        weights.setdefault(_JSON if name in _WILDCARDS else name, float(weight[1]) if weight else 1)
+    served = [name for name in (_GRAPHQL_JSON, _JSON, _EVENTS) if weights.get(name)]
+    return sorted(served, key=lambda name: -weights[name]) or [_JSON]
 
 
 async def read_parameters(request: Request) -> Parameters:
@@ -48,7 +76,7 @@ async def read_parameters(request: Request) -> Parameters:
         raise Refusal(
             "BAD_CONTENT_TYPE", f"Send the query as JSON, with Content-Type: {_JSON}.", "Content-Type"
         )
-    return parameters_of(_json(await read_body(request, _LARGEST_REQUEST), "The body"))
+    return parameters_of(_json(await read_body(request, LARGEST_REQUEST), "The body"))
 
 
 def parameters_of(document: Any) -> Parameters:

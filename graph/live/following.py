@@ -1,0 +1,82 @@
+"""Follows the store from a position. A follower pulls, so a slow one costs recording nothing."""
+
+import asyncio
+from collections.abc import AsyncGenerator, Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from functools import partial
+from typing import TypeVar
+
+from turngraph.live.runtime import Runtime
+from turngraph.model.refusal import Refusal
+from turngraph.store.changes import Changes, Followed, Position, changes_after, position_at
+from turngraph.store.reader import Reader
+
+T = TypeVar("T")
+
+# All that one follower holds in memory.
+_BATCH = 50
+# Another process's commit wakes nobody here.
+_POLL_SECONDS = 0.25
+# A busy writer commits far more often than it is worth reading.
+_LINGER_SECONDS = 0.02
+
+
+async def follow(
+    runtime: Runtime,
+    kinds: Sequence[type[Followed]],
+    session_id: str | None,
+    after: str | None,
+    update: Callable[[str, Followed], T],
+) -> AsyncGenerator[T | Refusal, None]:
+    """An `update` for each record and its cursor. The start is fixed by the time this returns.
+
+    A Refusal among the updates says that retention dropped some; the rest follow it.
+    """
+
+    def start(reader: Reader) -> Position:
+        # What happened before the subscription must not come out of it.
+        runtime.recorder.catch_up()
+        return position_at(reader, after)
+
+    def read(position: Position, reader: Reader) -> Changes:
+        return changes_after(reader, kinds, position, session_id, _BATCH)
+
+    async def updates(position: Position) -> AsyncGenerator[T | Refusal, None]:
+        with _commits(runtime) as committed:
+            while True:
+                committed.clear()
+                changes = await _off_the_loop(runtime, partial(read, position))
+                for place, record in changes.records:
+                    yield update(place.cursor, record)
+                position = changes.end
+                if not changes.more:
+                    await asyncio.sleep(_LINGER_SECONDS)
+                    with suppress(TimeoutError):
+                        async with asyncio.timeout(_POLL_SECONDS):
+                            await committed.wait()
+
+    return updates(await _off_the_loop(runtime, start))
+
+
+async def _off_the_loop(runtime: Runtime, read: Callable[[Reader], T]) -> T:
+    def in_a_snapshot() -> T:
+        with runtime.store.read() as reader:
+            return read(reader)
+
+    return await asyncio.to_thread(in_a_snapshot)
+
+
+@contextmanager
+def _commits(runtime: Runtime) -> Iterator[asyncio.Event]:
+    loop, committed = asyncio.get_running_loop(), asyncio.Event()
+
+    def wake() -> None:
+        if not committed.is_set():
+            with suppress(RuntimeError):  # The loop has closed.
+                loop.call_soon_threadsafe(committed.set)
+
+    runtime.dispatcher.listeners.add(wake)
+    try:
+        yield committed
+    finally:
+        runtime.dispatcher.listeners.discard(wake)
