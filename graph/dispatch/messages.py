@@ -14,6 +14,7 @@ from turngraph.model.ids import new_id
 from turngraph.model.kinds import PartKind, ToolStatus
 from turngraph.model.records import Message
 from turngraph.store.content import encode_parts
+from turngraph.store.search_index import index_chunk
 from turngraph.store.splitting import Piece
 from turngraph.store.writer import Writer
 
@@ -43,6 +44,7 @@ def add_message(
     """
     content = content or writer.chunks.splitter.split(encode_parts(parts)).root
     (chunk,) = writer.chunks.put_pieces([content])
+    index_chunk(writer, chunk, parts)
     message = Message(id=new_id("m"), role=role, chunk=chunk, dialect=dialect, **vars(place))
     writer.add(message, weight=content.size)
     if delivered:

@@ -1,0 +1,127 @@
+"""Keeps the full-text index in step with messages. A chunk is in it once, while any message holds it."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import sqlalchemy as sa
+
+from turngraph.model import jsondata
+from turngraph.model.conversation import Part
+from turngraph.model.kinds import PartKind
+from turngraph.model.refusal import Refusal
+from turngraph.model.secrets import mask
+from turngraph.model.terms import Term, strings_in, terms_of
+from turngraph.store.chunks import in_batches
+from turngraph.store.content import decode_parts
+from turngraph.store.reader import Reader
+from turngraph.store.tables.runtime import messages
+
+# PostgreSQL holds a megabyte of terms in a row, their overhead included.
+_MOST_BYTES = 500_000
+
+
+class _Statements(NamedTuple):
+    add: sa.TextClause
+    remove: sa.TextClause
+    clear: sa.TextClause
+    compact: sa.TextClause
+    match: str
+
+
+_STATEMENTS = {
+    "sqlite": _Statements(
+        sa.text("INSERT INTO search_index (rowid, terms) VALUES (:chunk, :terms)"),
+        # An index without content must be told again what it is to forget.
+        sa.text("INSERT INTO search_index (search_index, rowid, terms) VALUES ('delete', :chunk, :terms)"),
+        sa.text("INSERT INTO search_index (search_index) VALUES ('delete-all')"),
+        sa.text("INSERT INTO search_index (search_index) VALUES ('optimize')"),
+        "SELECT rowid AS chunk FROM search_index WHERE search_index MATCH :terms",
+    ),
+    "postgresql": _Statements(
+        sa.text("INSERT INTO search_index VALUES (:chunk, array_to_tsvector(string_to_array(:terms, ' ')))"),
+        sa.text("DELETE FROM search_index WHERE chunk = :chunk"),
+        sa.text("DELETE FROM search_index"),
+        sa.text("REINDEX INDEX search_index_by_terms"),
+        "SELECT chunk FROM search_index WHERE terms @@ CAST(:terms AS tsquery)",
+    ),
+}
+_HOLDER = sa.select(messages.c.chunk).where(messages.c.chunk == sa.bindparam("chunk")).limit(1)
+_HOLDERS = sa.select(messages.c.chunk, sa.func.min(messages.c.dialect), sa.func.count()).group_by(
+    messages.c.chunk
+)
+
+
+def searchable_text(parts: Sequence[Part]) -> str:
+    """Text, reasoning, tool calls and results, masked so that no secret can be found."""
+    return mask("\n".join(filter(None, map(_part_text, parts))))
+
+
+def index_chunk(writer: Reader, chunk: int, parts: Sequence[Part]) -> None:
+    """Call it just before adding a message that holds the chunk, with the parts that the chunk reads as."""
+    if writer.execute(_HOLDER, {"chunk": chunk}).first() is None:
+        writer.execute(_STATEMENTS[writer.engine_name].add, {"chunk": chunk, "terms": _terms(parts)})
+
+
+def unindex_messages(writer: Reader, conditions: Sequence[sa.ColumnElement[bool]]) -> None:
+    """Call it just before deleting these messages. A chunk that another message holds stays."""
+    leaving = {tuple(row) for row in writer.execute(_HOLDERS.where(*conditions))}
+    for batch in in_batches(leaving, 500):
+        everywhere = writer.execute(_HOLDERS.where(messages.c.chunk.in_([row[0] for row in batch])))
+        unheld = {row[0]: row[1] for row in everywhere if tuple(row) in leaving}
+        _run(writer, _STATEMENTS[writer.engine_name].remove, unheld)
+
+
+def purge_index(writer: Reader) -> None:
+    """Rewrite the index, which until then still holds the terms of deleted messages."""
+    writer.execute(_STATEMENTS[writer.engine_name].compact)
+
+
+def rebuild_index(writer: Reader) -> None:
+    """Index every message anew, as after their rows were copied from another store."""
+    statements = _STATEMENTS[writer.engine_name]
+    writer.execute(statements.clear)
+    for batch in in_batches(writer.execute(_HOLDERS.order_by(messages.c.chunk)), 500):
+        _run(writer, statements.add, {row[0]: row[1] for row in batch})
+
+
+def holding(engine_name: str, terms: Sequence[Term]) -> sa.ColumnElement[bool]:
+    """True of the messages that have all the terms. A term is letters and digits, so never syntax."""
+    if engine_name == "sqlite":
+        query = " ".join(f'"{text}"' + "*" * is_prefix for text, is_prefix in terms)
+    else:
+        query = " & ".join(f"'{text}'" + ":*" * is_prefix for text, is_prefix in terms)
+    chunks = sa.text(_STATEMENTS[engine_name].match).bindparams(terms=query).columns(sa.column("chunk"))
+    return messages.c.chunk.in_(chunks)
+
+
+def _part_text(part: Part) -> str:
+    if part.kind is not PartKind.TOOL_CALL:
+        return part.text
+    arguments = jsondata.loads_or_none(part.text)
+    return " ".join(strings_in([part.name, part.text if arguments is None else arguments]))
+
+
+def _run(writer: Reader, statement: sa.TextClause, dialects: dict[int, str | None]) -> None:
+    chunks = sorted(dialects)
+    rows = []
+    for position, chunk in enumerate(chunks):
+        try:
+            stored = writer.chunks.read(chunk, chunks[position + 1 :])
+        except Refusal as refusal:
+            # A damaged chunk must not keep its message from being deleted.
+            if refusal.code != "STORE_DAMAGED":
+                raise
+            stored = b""
+        rows.append({"chunk": chunk, "terms": _terms(decode_parts(dialects[chunk], stored))})
+    if rows:
+        writer.execute(statement, rows)
+
+
+def _terms(parts: Sequence[Part]) -> str:
+    terms = terms_of(searchable_text(parts))
+    joined = " ".join(terms)
+    if len(joined.encode()) + len(terms) <= _MOST_BYTES:
+        return joined
+    # Short terms are words; long ones are mostly hashes and encoded data.
+    ranked = "  ".join(sorted(terms, key=lambda term: (len(term), term)))
+    return " ".join(ranked.encode()[:_MOST_BYTES].decode(errors="ignore").split()[:-1])
