@@ -1,0 +1,90 @@
+"""Judges each call as it is recorded. A healthy call costs no statement, and a tool result one."""
+
+import re
+from collections.abc import Sequence
+
+from turngraph.diagnosis import symptoms
+from turngraph.dialects.fields import as_dict
+from turngraph.dispatch.sessions import OpenSession
+from turngraph.model.conversation import Part, Reply
+from turngraph.model.kinds import Order, Outcome, Purpose, ToolStatus
+from turngraph.model.records import Capture, ToolCall, Turn
+from turngraph.model.usage import Usage
+from turngraph.store.warnings import JUDGED_PURPOSES, add_warning, keep_warning, runs_before, stall_of
+from turngraph.store.writer import Writer
+
+_CHARACTERS_PER_TOKEN = 4
+# On Azure the request names a deployment, which its owner may call anything.
+_AZURE = re.compile(r"/openai/deployments/|\.azure\.com/")
+# These cache wherever they run, and leave the figure out when it is zero.
+_ALWAYS_CACHING = {"anthropic": "claude", "gemini": "gemini"}
+_CACHING_MODEL = re.compile(r"claude|gemini|gpt-(?:4o|4\.1|[5-9])")
+_SOURCES_WITHOUT_CACHE_FIGURES = ("otlp", "host")
+
+
+def judge_capture(
+    writer: Writer, session: OpenSession, turn: Turn, capture: Capture, reply: Reply | None, stall_seconds: float
+) -> None:
+    """An attempt on the wire has ended."""
+    if warning := stall_of(writer, capture, stall_seconds):
+        keep_warning(writer, warning)
+    if reply is None or capture.outcome is not Outcome.OK or turn.last_capture_id != capture.id:
+        return
+    _judge_reply(writer, turn, capture.usage, reply.parts, names_model=not _AZURE.search(capture.url))
+    if _missed_cache(turn) and _has_cache_figures(capture, reply):
+        _judge_caching(writer, session, turn)
+
+
+def judge_report(writer: Writer, session: OpenSession, turn: Turn, parts: Sequence[Part]) -> None:
+    """A transcript, a span or a host has reported an attempt. The wire's view, if any, was judged already."""
+    if turn.outcome is not Outcome.OK or turn.last_capture_id:
+        return
+    _judge_reply(writer, turn, turn.usage, parts, names_model="azure" not in (turn.provider or ""))
+    would_show = turn.source not in _SOURCES_WITHOUT_CACHE_FIGURES and _CACHING_MODEL.search(
+        turn.served_model or turn.requested_model or ""
+    )
+    if _missed_cache(turn) and (would_show or turn.cache_write_tokens):
+        _judge_caching(writer, session, turn)
+
+
+def judge_result(writer: Writer, call: ToolCall) -> None:
+    """A tool call has been answered. A loop's warning goes on the turn that made the call."""
+    latest = symptoms.ToolRun(call.name, (call.call_key, call.result_key), call.status is ToolStatus.FAILED)
+    symptom = symptoms.loop(latest, runs_before(writer, call))
+    if symptom and (turn := writer.get(Turn, call.turn_id)):
+        add_warning(writer, turn, symptom, call.answered_at or call.at)
+
+
+def _judge_reply(
+    writer: Writer, turn: Turn, usage: Usage | None, parts: Sequence[Part], *, names_model: bool
+) -> None:
+    if turn.purpose not in JUDGED_PURPOSES:
+        return
+    found = (
+        symptoms.bad_arguments(parts),
+        symptoms.truncation(turn, usage.output_tokens if usage else None, parts),
+        symptoms.mismatch(turn) if names_model else None,
+    )
+    for symptom in filter(None, found):
+        add_warning(writer, turn, symptom, turn.ended_at or turn.at)
+
+
+def _missed_cache(turn: Turn) -> bool:
+    is_large = (turn.input_tokens or 0) >= symptoms.LARGE_PREFIX_TOKENS
+    return is_large and not turn.cache_read_tokens and turn.purpose is Purpose.CONVERSATION
+
+
+def _has_cache_figures(capture: Capture, reply: Reply) -> bool:
+    family = _ALWAYS_CACHING.get(capture.dialect or "")
+    return bool(family and family in (reply.model or "")) or "cache" in str(as_dict(reply.raw).get("usage"))
+
+
+def _judge_caching(writer: Writer, session: OpenSession, turn: Turn) -> None:
+    good = {"outcome": Outcome.OK, "purpose": Purpose.CONVERSATION}
+    earlier = writer.find(
+        Turn, Order.NEWEST_FIRST, symptoms.REPEATS - 1, session_id=turn.session_id, until=turn.at, **good
+    )
+    prompt = session.state.get("systemPrompt")
+    prompt_tokens = len(prompt) // _CHARACTERS_PER_TOKEN if isinstance(prompt, str) else 0
+    if symptom := symptoms.uncached_prefix([turn, *earlier], prompt_tokens):
+        add_warning(writer, turn, symptom, turn.ended_at or turn.at, earlier[0].last_capture_id)

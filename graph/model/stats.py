@@ -1,0 +1,78 @@
+"""Sums over turns: what they cost, and where their time went."""
+
+from collections.abc import Callable
+from enum import StrEnum
+from typing import NamedTuple
+
+from turngraph.model.base import Internal, Record
+from turngraph.model.usage import Usage
+
+
+class Grouping(StrEnum):
+    """What to sum by. MODEL is the served model, and HOUR is in UTC. A turn counts once under each TOOL it called."""
+
+    SESSION = "SESSION"
+    MODEL = "MODEL"
+    TOOL = "TOOL"
+    HOUR = "HOUR"
+
+
+class Cost(NamedTuple):
+    usd: float | None = None
+    unpriced_turns: int = 0
+
+
+class Latency(Record):
+    """Percentiles of duration, by nearest rank, in milliseconds."""
+
+    p50_ms: float
+    """The median."""
+    p95_ms: float
+    """Nineteen in twenty took no longer."""
+    max_ms: float
+    """The slowest."""
+
+
+class Stat(Record):
+    """The totals of one group of turns."""
+
+    key: str
+    """The session's id, the model, the tool, or the hour's start."""
+    turns: int = 0
+    """Model calls, each with its retries. For a tool, those that called it."""
+    calls: int = 0
+    """Attempts sent to the provider, retries included. For a tool, how often it was called."""
+    errors: int = 0
+    """Failed attempts in the error buffer. For a tool, results flagged as errors."""
+    usage: Usage = Usage()
+    """Tokens of the group's turns."""
+    by: Internal[Grouping] = Grouping.SESSION
+    # Each costs statements of its own, so they wait until a query selects them.
+    cost: Internal[Callable[[], Cost]] = Cost
+    latency: Internal[Callable[[], Latency | None]] = lambda: None
+
+
+class ToolWait(Record):
+    """Time between model calls during which a tool had not answered."""
+
+    name: str
+    """The tool."""
+    ms: float
+    """The gaps that it was outstanding in. Tools that ran together each get the whole gap."""
+
+
+class TimeSpent(Record):
+    """Where the time went, in milliseconds. A turn's gap is the one before it."""
+
+    waiting_ms: float = 0
+    """Waiting on the provider: until the first content, or the whole of an unstreamed or imported call."""
+    streaming_ms: float = 0
+    """From the first content to the end of the reply."""
+    retry_wait_ms: float = 0
+    """Between a failed attempt and the next."""
+    tools_ms: float = 0
+    """Between calls, with tools outstanding."""
+    idle_ms: float = 0
+    """Between calls, with none: the user's time, or the harness's."""
+    tools: list[ToolWait] = []
+    """The tools that were outstanding, longest first; at most ten."""

@@ -1,0 +1,40 @@
+"""Failures that the provider answered with a 200."""
+
+from datetime import datetime
+
+from turngraph.model.base import ID, Internal, Record
+
+BAD_TOOL_ARGUMENTS = "bad-tool-arguments"
+STALLED = "stalled"
+OUTPUT_TRUNCATED = "output-truncated"
+TOOL_LOOP = "tool-loop"
+MODEL_MISMATCH = "model-mismatch"
+UNCACHED_PREFIX = "uncached-prefix"
+
+# Worst first: what stops an agent, then what misleads it, then what only costs money.
+WARNING_CODES = (STALLED, BAD_TOOL_ARGUMENTS, OUTPUT_TRUNCATED, TOOL_LOOP, MODEL_MISMATCH, UNCACHED_PREFIX)
+
+DEFAULT_STALL_SECONDS = 30.0
+
+
+class Warning(Record):
+    """Something that looks wrong although the provider raised no error."""
+
+    id: ID
+    """turngraph's id for the warning."""
+    at: datetime
+    """When it showed."""
+    code: str
+    """stalled, bad-tool-arguments, output-truncated, tool-loop, model-mismatch or uncached-prefix."""
+    explanation: str
+    """What was seen, with its figures."""
+    fix: str
+    """What usually mends it."""
+    session_id: Internal[str]
+    turn_id: Internal[str]
+    capture_id: Internal[str | None] = None
+
+    @property
+    def rank(self) -> int:
+        """0 for the worst kind."""
+        return WARNING_CODES.index(self.code)

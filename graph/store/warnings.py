@@ -1,0 +1,97 @@
+"""Reads and writes warnings. The stall of a running call has no row, since it grows by the second."""
+
+from collections.abc import Sequence
+from datetime import datetime, timedelta
+from typing import Any
+
+import sqlalchemy as sa
+
+from turngraph.diagnosis.symptoms import Symptom, ToolRun, closing_silence, stall
+from turngraph.model.base import now
+from turngraph.model.ids import new_id
+from turngraph.model.kinds import Order, Outcome, Purpose, ToolStatus
+from turngraph.model.records import Capture, ToolCall, Turn
+from turngraph.model.warnings import STALLED, WARNING_CODES, Warning
+from turngraph.store.content import request_of
+from turngraph.store.reader import Reader
+from turngraph.store.tables.runtime import pins, tool_calls
+from turngraph.store.tables.warnings import warnings
+from turngraph.store.writer import Writer
+
+JUDGED_PURPOSES = (Purpose.CONVERSATION, Purpose.COMPACTION)
+
+_LOOP_WINDOW = 20
+_RECENT_CALLS = (
+    sa.select(*tool_calls.c["id", "turn_id", "call_id", "name", "status", "call_key", "result_key"])
+    .where(tool_calls.c.session_id == sa.bindparam("session"), tool_calls.c.at <= sa.bindparam("at"))
+    .order_by(tool_calls.c.at.desc(), tool_calls.c.id.desc())
+    .limit(_LOOP_WINDOW)
+)
+_CODES_OF_TURN = sa.select(warnings.c.code).where(warnings.c.turn_id == sa.bindparam("turn"))
+
+
+def add_warning(writer: Writer, turn: Turn, symptom: Symptom, at: datetime, *evidence: str | None) -> None:
+    """A turn has each code once, however often it is reported."""
+    if symptom.code not in writer.execute(_CODES_OF_TURN, {"turn": turn.id}).scalars().all():
+        place = {"session_id": turn.session_id, "turn_id": turn.id, "capture_id": turn.last_capture_id}
+        keep_warning(writer, Warning(id=new_id("warn"), at=at, **place, **symptom._asdict()), *evidence)
+
+
+def keep_warning(writer: Writer, warning: Warning, *evidence: str | None) -> None:
+    writer.add(warning, weight=len(warning.explanation) + len(warning.fix))
+    writer.pin(warning.id, warning.capture_id, *evidence)
+
+
+def drop_repeated_warnings(writer: Writer, turn: Turn) -> None:
+    """After two views of a call were merged into this turn."""
+    kept: dict[str, Warning] = {}
+    for warning in sorted(writer.find(Warning, turn_id=turn.id), key=lambda each: each.capture_id is None):
+        if warning.code != STALLED and kept.setdefault(warning.code, warning) is not warning:
+            writer.delete(pins, pins.c.holder_id == warning.id)
+            writer.delete(warnings, warnings.c.id == warning.id)
+
+
+def runs_before(reader: Reader, call: ToolCall) -> list[ToolRun]:
+    """The session's last few tool calls, newest first. A call that two sources reported counts once."""
+    rows = reader.execute(_RECENT_CALLS, {"session": call.session_id, "at": call.at}).all()
+    runs = {
+        (turn_id, call_id or row_id): ToolRun(name, (call_key, result_key), status == ToolStatus.FAILED)
+        for row_id, turn_id, call_id, name, status, call_key, result_key in rows
+    }
+    runs.pop((call.turn_id, call.call_id or call.id), None)
+    return list(runs.values())
+
+
+def stall_of(reader: Reader, capture: Capture, threshold: float) -> Warning | None:
+    """Its id follows from the capture's, so it stays the same when the call ends and it is stored."""
+    if capture.outcome is Outcome.OK or not (capture.session_id and capture.turn_id):
+        return None
+    running_ms = (now() - capture.at).total_seconds() * 1000
+    duration_ms = running_ms if capture.duration_ms is None else capture.duration_ms
+    if (silence := closing_silence(capture, duration_ms)) < threshold:
+        return None
+    request = None if capture.streamed else request_of(reader, capture)
+    symptom = stall(capture, silence, threshold, streaming=request.stream if request else capture.streamed)
+    return symptom and Warning(
+        id="warn_" + capture.id.removeprefix("cap_"),
+        at=capture.at + timedelta(milliseconds=capture.last_activity_ms or 0, seconds=threshold),
+        session_id=capture.session_id,
+        turn_id=capture.turn_id,
+        capture_id=capture.id,
+        **symptom._asdict(),
+    )
+
+
+def running_stalls(reader: Reader, threshold: float, **where: Any) -> list[Warning]:
+    running = reader.find(Capture, has_lease_until=True, outcome=Outcome.RUNNING, **where)
+    return [warning for capture in running if (warning := stall_of(reader, capture, threshold))]
+
+
+def worst_first(found: Sequence[Warning]) -> list[Warning]:
+    return sorted(found, key=lambda warning: (warning.rank, -warning.at.timestamp()))
+
+
+def leading_warnings(reader: Reader, threshold: float, **where: Any) -> list[Warning]:
+    """The newest warning of each code, worst first."""
+    newest = [reader.first(Warning, Order.NEWEST_FIRST, code=code, **where) for code in WARNING_CODES]
+    return worst_first([*running_stalls(reader, threshold, **where), *filter(None, newest)])
