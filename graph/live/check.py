@@ -1,5 +1,6 @@
 """Compares three checkpoints: the source on disk, the committed schema, and what a process serves."""
 
+import json
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
@@ -102,7 +103,9 @@ def _committed(checkout: Path, here: ProcessIdentity, built_in: Callable[[], Liv
         checkpoint.notes.append(f"This command runs the source in {here.folder}, not that in {checkout}.")
     try:
         on_disk = describe_schema(built_in().schema)
-        committed = describe_schema(build_schema(file.read_text(encoding="utf-8-sig")))
+        # Windows PowerShell redirects into UTF-16.
+        saved = file.read_bytes()
+        committed = describe_schema(build_schema(saved.decode(json.detect_encoding(saved))))
     except Refusal:
         checkpoint.status = Status.UNKNOWN
     except (OSError, ValueError, TypeError, GraphQLError) as error:

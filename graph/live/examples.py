@@ -9,12 +9,13 @@ from graphql import (
     GraphQLInputObjectType,
     GraphQLList,
     get_nullable_type,
+    is_non_null_type,
     is_required_input_field,
 )
 
 from turngraph.live.context import Context
 from turngraph.live.index import Entry, Route
-from turngraph.live.probing import Prober
+from turngraph.live.probing import Prober, Rows
 from turngraph.live.selections import FEW, Slot, write_query
 from turngraph.live.words import split, stem
 from turngraph.model.paging import LARGEST_PAGE
@@ -62,6 +63,7 @@ class Examples:
         self.prober = Prober(context)
         self._index = context.graph.index
         self._samples: dict[str, list[Any]] = {}
+        self._found: dict[tuple[Any, ...], tuple[dict[Slot, Any], Rows]] = {}
         self._made: dict[tuple[Route, ...], Example] = {}
 
     def of(self, routes: Sequence[Route], start: Start) -> Example:
@@ -87,17 +89,30 @@ class Examples:
         # Bodies and documents are long, so one is enough.
         is_long = route[-1].returns.name == "JSON" or "limit" in route[-1].field.args
         least = {step: 1 if is_long else FEW for step in route if "first" in step.field.args}
-        probed = self.prober.safe_part(route)
+        probed = _doubtful_part(self.prober.safe_part(route))
+        key = (probed, *least.values(), repr(list(choices.values())))
+        if key not in self._found:
+            self._found[key] = self._search(probed, least, choices, start)
+        chosen, rows = self._found[key]
+        values.update(chosen)
+        return {step: max(size, rows.get(step, 0) + 1) for step, size in least.items()}
+
+    def _search(
+        self, route: Route, least: dict[Entry, int], choices: dict[Slot, list[Any]], start: Start
+    ) -> tuple[dict[Slot, Any], Rows]:
+        if not route or not (least or choices):
+            return {}, {}
+        slots = write_query(self._index, [route], start.arguments, {}).slots
         for sizes in _growing(least):
             for attempt in range(min(max(map(len, choices.values()), default=1), _MOST_TRIES)):
                 tried = {slot: options[attempt % len(options)] for slot, options in choices.items()}
                 variables = {name: tried[slot] for name, slot in slots.items()}
-                for _, rows in self.prober.values(
-                    probed, sizes, variables, start.arguments, searching=sizes is not least
-                ):
-                    values.update(tried)
-                    return {step: max(size, rows.get(step, 0) + 1) for step, size in least.items()}
-        return least
+                found = self.prober.values(
+                    route, sizes, variables, start.arguments, searching=sizes is not least
+                )
+                for _, rows in found:
+                    return tried, rows
+        return {}, {}
 
     def _choices(self, slot: Slot, start: Start) -> list[Any]:
         if start.value is not None and start.arguments.get(slot.entry.coordinate) == slot.argument:
@@ -145,6 +160,24 @@ class Examples:
             values = dict.fromkeys(value for value, _ in found if len(str(value)) <= 200)
             self._samples[coordinate] = list(values)[:_SAMPLES]
         return self._samples[coordinate]
+
+
+def _doubtful_part(route: Route) -> Route:
+    """Without the last steps, where those always have a value: most attributes then share one probe."""
+    while len(route) > 1:
+        above, last = route[-2:]
+        is_plain = is_non_null_type(last.field.type) and last.field.type.of_type is last.returns
+        in_page = above.returns.name.endswith("Page")
+        if (
+            not is_plain
+            or in_page
+            or last.required
+            or "first" in last.field.args
+            or last.parent != above.returns.name
+        ):
+            break
+        route = route[:-1]
+    return route
 
 
 def _growing(least: dict[Entry, int]) -> Iterator[dict[Entry, int]]:

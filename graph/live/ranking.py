@@ -19,7 +19,7 @@ _SYNONYMS = (
     "error fail exception crash wrong",
     "why cause reason explanation explain",
     "cost price spend dollar usd money expensive",
-    "latency duration timing slow long elapsed",
+    "latency duration timing slow elapsed",
     "retry attempt",
     "reply response answer completion",
     "body payload raw",
@@ -38,7 +38,6 @@ _SYNONYMS = (
     "evict prune drop retention",
     "silence stall hang stuck",
     "at time timestamp created started",
-    "latest last recent newest",
     "text content",
     "fix remedy",
     "kind type category",
@@ -76,7 +75,7 @@ class Ranking:
                 found[entry].append(score)
         asked = "".join(split(text))
         scores = {
-            entry: sum(each) * (len(each) / len(words)) ** 0.5 * self._prominence(entry, named)
+            entry: sum(each) * (len(each) / len(words)) ** 0.8 * self._prominence(entry, named)
             for entry, each in found.items()
         }
         # Someone who types a field's name gets that field, however common its words.
@@ -108,8 +107,10 @@ class Ranking:
         """Favours an attribute whose whole name was asked for, and one near the root."""
         name = self._names[entry]
         covered = sum(named.get(word, 0) for word in name) / max(len(name), 1)
-        depth = len(self._index.routes[entry.coordinate])
-        return (1 + 0.5 * covered) * (0.4 if entry.is_paging else 1) / (1 + 0.03 * depth)
+        route = self._index.routes[entry.coordinate]
+        # Whoever asks for arguments or errors means the agent's, and not those of the graph itself.
+        interest = 0.4 if entry.is_paging else 0.7 if route[0].name == "graph" else 1
+        return (1 + 0.5 * covered) * interest / (1 + 0.03 * len(route))
 
 
 def spelled(name: str) -> str:

@@ -84,8 +84,12 @@ class QueryRunner:
         caller: Caller = _API_CALLER,
         *,
         allow_mutation: bool = True,
+        on_start: Callable[[], object] = lambda: None,
     ) -> AsyncGenerator[Answer, None]:
-        """An answer for each event. A query, a mutation or a refusal yields just one."""
+        """An answer for each event. A query, a mutation or a refusal yields just one.
+
+        `on_start` is called once a subscription's source of events is open.
+        """
         operation = self._operation(graph, query, variables, operation_name, caller)
         operation.allow_mutation = allow_mutation
         started = await self._on_worker(operation, lambda: self._start(operation))
@@ -100,6 +104,7 @@ class QueryRunner:
             return
         self._observed(operation, Answer({"data": None}, operation.type))
         try:
+            on_start()
             async for event in events:
                 yield await self._answer_event(replace(operation, began=time.monotonic()), event)
         except Exception as error:

@@ -13,6 +13,7 @@ _IRREGULAR = {
     "failures": "fail",
     "ids": "id",
     "kept": "keep",
+    "reasoning": "reasoning",
     "sent": "send",
     "spent": "spend",
     "used": "use",
@@ -20,8 +21,8 @@ _IRREGULAR = {
 }
 _FILLER_TEXT = """
 a about all an and any are as be been by can did do does each every for from get has have how i if in is it
-its list me much my of on or our s show so that the their them there these they this those to want was we
-were what when where which who with you
+its latest list me much my newest of on or our recent s show so that the their them there these they this
+those to want was we were what when where which who with you
 """
 _FILLERS = frozenset(_FILLER_TEXT.split())
 
