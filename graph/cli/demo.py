@@ -61,6 +61,7 @@ def demo(
         turns, sessions = (played[name]["totalCount"] for name in ("turns", "sessions"))
         say(f"Played {turns} turns in {sessions} sessions, with {count} errors:")
         say("\n".join(lines))
+        say("\n$ turngraph explain\n" + ask(connection, "{ explain }")["explain"])
         if not exit_:
             say(_invitation(server.url, runtime.store.name))
             threading.Event().wait()

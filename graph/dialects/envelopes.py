@@ -4,7 +4,6 @@ import ast
 import html
 import json
 import re
-import warnings
 from dataclasses import dataclass
 from typing import Any
 
@@ -29,6 +28,11 @@ class Layer:
     document: Any
     error: dict[str, Any]
     message: str
+
+    @property
+    def own_words(self) -> str:
+        """The message, up to where it starts to quote the request."""
+        return _QUOTED_INPUT.split(self.message, maxsplit=1)[0]
 
     @property
     def request_id(self) -> str | None:
@@ -76,8 +80,7 @@ def _inner_document(layer: Layer) -> Any:
         return raw
     if layer.error is not layer.document and isinstance(layer.error.get("error"), dict):
         return layer.error
-    text = _QUOTED_INPUT.split(layer.message, maxsplit=1)[0]
-    for _, start in zip(range(_MOST_OPENINGS_TRIED), _OPENING.finditer(text), strict=False):
+    for _, start in zip(range(_MOST_OPENINGS_TRIED), _OPENING.finditer(layer.own_words), strict=False):
         found = _parse_object(layer.message[start.start() :])
         if found and (found.get("error") or found.get("detail") or isinstance(found.get("message"), str)):
             return found
@@ -93,7 +96,6 @@ def _parse_object(text: str) -> dict[str, Any] | None:
         except (ValueError, RecursionError):
             continue
     try:
-        with warnings.catch_warnings(action="ignore"):
-            return as_dict(ast.literal_eval(text[: text.rfind("}", 0, _LONGEST_LITERAL) + 1]))
+        return as_dict(ast.literal_eval(text[: text.rfind("}", 0, _LONGEST_LITERAL) + 1]))
     except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
         return None

@@ -75,7 +75,7 @@ _QUOTA = _wording(
     r"credits are depleted",
     r"(reached|hit|exceeded) (your|its|the) [\w ]{0,30}(usage|spend|spending) (limit|cap)",
     r"(usage|spend|spending|weekly|hour) limit (has been )?reached",
-    r"hit your (\w+ )?limit",
+    r"hit your (?!rate)(\w+ )?limit",
     r"budget has been exceeded",
     r"free-models-per-day",
 )
@@ -125,7 +125,7 @@ def classify(layers: Sequence[Layer], status: int | None) -> ErrorKind:
             return kind
     if kind := next(filter(None, map(status_kind, [*map(stated_status, reversed(layers)), status])), None):
         return kind
-    wording = layers[-1].message[:_WORDING_LENGTH]
+    wording = layers[-1].own_words[:_WORDING_LENGTH]
     if status is not None and 200 <= status < 300:
         return ErrorKind.SERVER
     if _NO_REPLY.search(wording) and ("error sending" in wording or not _CUT_STREAM.search(wording)):
@@ -161,9 +161,9 @@ def _meaning(layer: Layer, status: int | None) -> ErrorKind | None:
     if precise := next(filter(None, map(_PRECISE_CODES.get, codes)), None):
         return precise
     broad = next(filter(None, map(_BROAD_CODES.get, codes)), None)
-    wording = layer.message[:_WORDING_LENGTH]
+    wording = layer.own_words[:_WORDING_LENGTH]
     evidence = f"{wording} {as_text(layer.error.get('status'))} {json_text(details)}"
-    limited = broad is ErrorKind.RATE_LIMIT or (status == 429 and broad is None)
+    limited = broad is ErrorKind.RATE_LIMIT or status == 429
     if (limited or status is None) and _GOOGLE_QUOTA.search(evidence) and "quota" in evidence.lower():
         # Google words a limit that lifts in a minute as OpenAI words an empty account.
         return ErrorKind.QUOTA if _LASTING_QUOTA.search(evidence) else ErrorKind.RATE_LIMIT

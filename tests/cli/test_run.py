@@ -1,8 +1,10 @@
+import fcntl
 import os
 import signal
 import socket
 import subprocess
 import sys
+import termios
 
 import pytest
 
@@ -147,3 +149,33 @@ def test_a_signal_reaches_the_command_and_its_fate_is_the_exit_code(options, ser
         process.send_signal(number)
 
         assert process.wait(60) == code
+
+
+def test_ctrl_c_at_a_terminal_reaches_the_command_once(options, service):
+    counting = (
+        "import signal; heard = {signal.SIGINT, signal.SIGTERM}; signal.pthread_sigmask(0, heard)\n"
+        "for _ in 1, 2: print('next', flush=True); print(signal.sigwait(heard), flush=True)"
+    )
+    keyboard, terminal = os.openpty()
+
+    def take_terminal():
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+        fcntl.ioctl(0, termios.TIOCSCTTY)
+
+    command = [*TURNGRAPH, "run", "--url", service.url, *python(counting)]
+    with subprocess.Popen(
+        command,
+        stdin=terminal,
+        stdout=subprocess.PIPE,
+        start_new_session=True,
+        preexec_fn=take_terminal,
+        **options,
+    ) as process:
+        process.stdout.readline()
+        os.write(keyboard, b"\x03")
+        first = process.stdout.readline()
+        # Signals are passed on in order, so a second SIGINT would come before this.
+        process.terminate()
+        assert (first + process.stdout.read()).split() == [b"2", b"next", b"15"]
+    os.close(keyboard)
+    os.close(terminal)

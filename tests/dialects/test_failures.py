@@ -63,6 +63,8 @@ def wrapped(message, **fields):
             "RATE_LIMIT",
         ),
         (429, "Request too large on tokens per min (TPM). Reduce the length of the messages.", "RATE_LIMIT"),
+        (429, "You have hit your rate limit.", "RATE_LIMIT"),
+        (400, "Input should be a list [input_value='your credit balance is low']", "INVALID_REQUEST"),
         (429, "The engine is currently overloaded.", "OVERLOADED"),
         (529, "Overloaded", "OVERLOADED"),
         (500, "Internal server error", "SERVER"),

@@ -41,7 +41,7 @@ def plan_pi(
     if arguments and arguments[0] in _SUBCOMMANDS:
         return Plan({}, lambda _: Launch([*program, *arguments], dict(environment)))
     folders = [value for _, value in option_values(arguments, "--agent-dir")] or [
-        environment.get("PI_CODING_AGENT_DIR")
+        environment.get("PI_CODING_AGENT_DIR", "")
     ]
     home = home_folder(environment)
     own = folder / Path(re.sub(r"^~", lambda _: str(home), folders[-1] or "~/.pi/agent"))
