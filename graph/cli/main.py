@@ -66,7 +66,6 @@ def _print_version(asked: bool) -> None:
 app = typer.Typer(
     name="turngraph",
     cls=Commands,
-    no_args_is_help=True,
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )

@@ -4,7 +4,7 @@ import re
 from datetime import UTC, datetime
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, RootModel, model_validator
 from pydantic.alias_generators import to_camel
 
 from turngraph.model import limits
@@ -99,10 +99,8 @@ class SessionUpdate(Data):
         return self
 
 
-class StatePatch(Data):
+class StatePatch(RootModel[dict[str, Any]]):
     """An RFC 7386 merge patch: any JSON object."""
-
-    model_config = ConfigDict(extra="allow")
 
 
 class ErrorReport(Data):

@@ -144,7 +144,8 @@ class Reader:
         if self.chunks.holds(chunk_id):
             return self.chunks.read(chunk_id)
         peers = self.batch(record, chunk_field, lambda peers: [getattr(peer, chunk_field) for peer in peers])
-        return self.chunks.read(chunk_id, [each for each in peers[peers.index(chunk_id) + 1 :] if each])
+        position = peers.index(chunk_id)
+        return self.chunks.read(chunk_id, [each for each in peers[position + 1 :] + peers[:position] if each])
 
     def records(
         self, kind: type[R], statement: sa.Executable, values: Mapping[str, Any] | None = None

@@ -252,7 +252,8 @@ def test_a_running_call_shows_its_text_and_timings_and_a_hang_up_aborts_it(servi
             pass
         (session,) = service.nodes(
             "sessions",
-            "phase runningTurn { outcome partialText captures { timings { firstByteMs firstContentMs durationMs } } }",
+            """phase runningTurn { outcome partialText
+            captures { timings { firstByteMs firstContentMs durationMs } } }""",
         )
 
     running = session["runningTurn"]
@@ -268,7 +269,7 @@ def test_a_running_call_shows_its_text_and_timings_and_a_hang_up_aborts_it(servi
 def test_a_client_that_gives_up_before_any_reply_aborts_the_call(service):
     service.provider.add(Delivery(Answer("Late."), gate=threading.Event()))
     body = json.dumps(Conversation("anthropic").user("Hurry.").body())
-    head = f"POST /proxy/anthropic/v1/messages HTTP/1.1\r\nhost: localhost\r\ncontent-length: {len(body)}\r\n\r\n"
+    head = f"POST /proxy/anthropic/v1/messages HTTP/1.1\r\nhost: [::1]\r\ncontent-length: {len(body)}\r\n\r\n"
 
     with socket.create_connection(("127.0.0.1", service.http.base_url.port)) as client:
         client.sendall((head + body).encode())

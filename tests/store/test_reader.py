@@ -8,7 +8,8 @@ import sqlalchemy as sa
 from turngraph.testing import Answer, Call, Conversation, Fault, Result
 
 PAGE = """query($first: Int!, $after: String, $order: Order! = NEWEST_FIRST) {
-  sessions(first: $first, after: $after, order: $order) { nodes { id } totalCount pageInfo { hasNextPage endCursor } } }"""
+  sessions(first: $first, after: $after, order: $order) {
+    nodes { id } totalCount pageInfo { hasNextPage endCursor } } }"""
 JOINS = """query($first: Int!) { sessions(first: $first) { nodes {
   state parent { id } children { totalCount } messages { nodes { text turn { id } } }
   toolCalls { totalCount nodes { arguments output } } dispatchLog { nodes { data changes turn { id } } }
