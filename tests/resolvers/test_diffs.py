@@ -1,0 +1,55 @@
+from support.requests import MARKER, A, C
+from turngraph.model.usage import Usage
+from turngraph.testing import Answer, Conversation, Fault
+
+WRITTEN = Usage(input_tokens=9000, cache_write_tokens=9000)
+READ = Usage(input_tokens=9100, cache_read_tokens=9000, cache_write_tokens=100)
+
+
+def test_a_turn_is_compared_with_the_one_it_continues_or_the_one_named(service):
+    chat = Conversation(C).user("One.")
+    service.converse(chat, Answer("First."), session="s")
+    service.call(Conversation(C).user("Write a title."), Answer("Title"), session="s")
+    service.converse(chat.user("Two."), Answer("Second."), session="s")
+    service.converse(chat.user("Three."), Answer("Third."), session="s")
+
+    turns = service.nodes("turns", "id diff { kind pointer }")
+    added = [{"kind": "ADDED", "pointer": f"/messages/{index}"} for index in (1, 2, 3, 4)]
+    assert [turn["diff"] for turn in turns] == [None, None, added[:2], added[2:]]
+    query = "query($id: ID!, $old: ID) { turn(id: $id) { diff(against: $old) { kind pointer } } }"
+    assert service.ask(query, id=turns[3]["id"], old=turns[0]["id"])["turn"]["diff"] == added
+    refused = service.graphql(query, id=turns[3]["id"], old="turn_none")
+    assert refused["errors"][0]["extensions"]["code"] == "NOT_FOUND"
+
+
+def test_a_cache_break_names_the_edit_and_its_cost(service):
+    chat = Conversation(A, system="It is 9:00.").user("One.")
+    for number, usage in enumerate((WRITTEN, READ, WRITTEN)):
+        chat.system = "It is 9:05." if number == 2 else chat.system
+        service.converse(chat, Answer(f"Reply {number}.", usage=usage), session="s", cache_control=MARKER)
+        chat.user("More.")
+
+    first, hit, broken = service.nodes(
+        "turns", "cacheBreak { pointer summary } cache { status rebilledTokens }"
+    )
+    assert first == {"cacheBreak": None, "cache": None}
+    assert hit == {"cacheBreak": None, "cache": {"status": "HIT", "rebilledTokens": 0}}
+    summary = 'system text changed from "It is 9:00." to "It is 9:05."; 9,000 tokens re-billed'
+    assert broken["cacheBreak"] == {"pointer": "/system/0", "summary": summary}
+
+
+def test_an_overflow_has_negative_headroom_in_the_providers_own_figures(service):
+    chat = Conversation(A).user("One.")
+    service.converse(chat, Answer("Yes.", usage=WRITTEN))
+    service.call(chat.user("Two."), Fault(400, "prompt is too long: 100500 tokens > 100000 maximum"))
+    shapes = [turn["shape"] for turn in service.nodes("turns", "shape { messageCount headroom }")]
+    assert shapes == [{"messageCount": 1, "headroom": 191_000}, {"messageCount": 3, "headroom": -500}]
+
+
+def test_problems_on_a_call_that_succeeded_make_no_error(service):
+    service.call(Conversation(A).user(" "), Answer("Yes?"))
+    service.provider.add(Answer("Unused."))
+    service.http.post("/proxy/anthropic/v1/messages", content="not JSON")
+    found = [capture["problems"] for capture in service.nodes("captures", "problems { code origin }")]
+    assert found == [[{"code": "empty-content", "origin": "CLIENT"}], None]
+    assert service.nodes("turns", "errors { id }")[0] == {"errors": []}
