@@ -18,8 +18,6 @@ logger = logging.getLogger("turngraph")
 _LINGER_SECONDS = 0.1
 _STEPS_PER_TRANSACTION = 64
 _LONGEST_QUERY_WAIT_SECONDS = 5.0
-# How long an ended call is kept for a store that is unavailable.
-_PATIENCE_SECONDS = 10.0
 _CALL_OVERHEAD_BYTES = 16 * 1024
 
 
@@ -28,13 +26,14 @@ class Recorder:
         self, dispatcher: Dispatcher, lease: timedelta = LEASE, memory: int = limits.RECORDER_BYTES
     ) -> None:
         self.budget = Budget(memory)
+        # Also how long an ended call is kept for a store that is unavailable.
+        self.lease = lease
         self.recorded = 0
         self.lost = 0
         self.last_loss: str | None = None
         # Why the store cannot be written now, if it cannot.
         self.outage: str | None = None
         self._dispatcher = dispatcher
-        self._lease = lease
         self._active: dict[str, Recording] = {}
         self._request_bytes: dict[str, int] = {}
         self._changed = threading.Condition()
@@ -46,6 +45,9 @@ class Recorder:
     def calls_in_flight(self) -> int:
         return len(self._active)
 
+    def is_recording(self, capture_id: str) -> bool:
+        return capture_id in self._active
+
     def reserve(self, body_bytes: int) -> bool:
         """Take the memory for a call, which `begin` then accounts for. False if there is none."""
         return self.budget.take(body_bytes + _CALL_OVERHEAD_BYTES)
@@ -56,7 +58,7 @@ class Recorder:
     def begin(self, call: Call, reserved_body_bytes: int) -> None:
         with self._changed:
             self._request_bytes[call.id] = reserved_body_bytes
-            self._active[call.id] = Recording(call, self._lease)
+            self._active[call.id] = Recording(call, self.lease)
             if self._thread is None:
                 self._thread = threading.Thread(target=self._run, name="turngraph-recorder", daemon=True)
                 self._thread.start()
@@ -133,9 +135,8 @@ class Recorder:
             self.outage = error.message
             for recording in recordings:
                 call = recording.call
-                if call.ending and (
-                    self._stopping or call.elapsed_ms() - (call.duration_ms or 0) > _PATIENCE_SECONDS * 1000
-                ):
+                waited = timedelta(milliseconds=call.elapsed_ms() - (call.duration_ms or 0))
+                if call.ending and (self._stopping or waited > self.lease):
                     self._lose(recording, error.message)
         self._release(recordings)
 

@@ -1,7 +1,8 @@
 """An open store, which hands out readers and writers."""
 
 import threading
-from collections.abc import Iterator
+import time
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -15,6 +16,9 @@ from turngraph.store.reader import Reader
 from turngraph.store.splitting import Splitter
 from turngraph.store.writer import Writer
 
+# Writers in this process queue for this many times the wait for another process.
+_QUEUE_PATIENCE = 6
+
 
 class StoreUnavailable(Refusal):
     """The store is full, locked or out of reach. The same write may succeed later."""
@@ -27,7 +31,7 @@ class StoreUnavailable(Refusal):
 
 
 class Store:
-    def __init__(self, location: str | Path) -> None:
+    def __init__(self, location: str | Path, lock_wait: float = engines.LOCK_WAIT_SECONDS) -> None:
         location = str(location)
         # Safe to show: an absolute path, or a URL without its password.
         self.name = (
@@ -35,7 +39,12 @@ class Store:
             if "://" in location
             else str(Path(location).expanduser().resolve())
         )
-        self.engine = engines.create_engine(location)
+        self.engine = engines.create_engine(location, lock_wait)
+        # Transactions that this process has committed.
+        self.commits = 0
+        # Called on the writing thread after each of them, so they must only signal.
+        self.listeners: set[Callable[[], object]] = set()
+        self._queue_wait = lock_wait * _QUEUE_PATIENCE
         self._splitter = Splitter()
         self._write_lock = threading.Lock()
         try:
@@ -49,22 +58,36 @@ class Store:
         """A snapshot, taken at the first read."""
         reader = Reader(self._begin_reading, self.engine.name)
         try:
-            yield reader
+            with self._reporting_outages():
+                yield reader
         finally:
             reader.close()
 
     @contextmanager
     def write(self) -> Iterator[Writer]:
         """A transaction. When the block ends, it is on disk; if the block raises, nothing was written."""
-        with (
-            self._write_lock,
-            self._reporting_outages(),
-            engines.begin(self.engine, writing=True) as connection,
-        ):
+        with self._turn_to_write(), engines.begin(self.engine, writing=True) as connection:
             writer = Writer(connection, self._splitter)
             yield writer
             writer.flush()
             connection.commit()
+            self.commits += 1
+        for listener in self.listeners.copy():
+            listener()
+
+    def shrink(self, pause: Callable[[float], object] = time.sleep) -> bool:
+        """Give unused space back. False if `pause` said to stop, or if a reader is in the way."""
+        while True:
+            began = time.monotonic()
+            with self._turn_to_write():
+                if not engines.free_some_pages(self.engine):
+                    return engines.empty_log(self.engine)
+            if pause(time.monotonic() - began):
+                return False
+
+    def bytes_on_disk(self) -> int:
+        with self._reporting_outages():
+            return engines.bytes_on_disk(self.engine)
 
     def close(self) -> None:
         self.engine.dispose()
@@ -80,6 +103,16 @@ class Store:
         except sa.exc.DatabaseError as error:
             message = f"{self.name} is not a turngraph store ({error.orig}). Name another, or a new one."
             raise Refusal("NOT_A_STORE", message, "--store") from error
+
+    @contextmanager
+    def _turn_to_write(self) -> Iterator[None]:
+        if not self._write_lock.acquire(timeout=self._queue_wait):
+            raise StoreUnavailable(self.name, TimeoutError("too many writes are waiting"))
+        try:
+            with self._reporting_outages():
+                yield
+        finally:
+            self._write_lock.release()
 
     @contextmanager
     def _reporting_outages(self) -> Iterator[None]:

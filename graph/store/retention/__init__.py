@@ -1,0 +1,1 @@
+"""Keeps the store within limits of count, bytes and age, tier by tier."""

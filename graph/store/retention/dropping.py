@@ -1,0 +1,75 @@
+"""What dropping means for the tiers where it is more than deleting rows."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+import sqlalchemy as sa
+
+from turngraph.model.evicted import EvictedError
+from turngraph.model.records import Capture, DispatchEntry, Session, Turn
+from turngraph.model.usage import Usage
+from turngraph.store.history import save_snapshot, state_at
+from turngraph.store.lifetimes import Candidate, Deleted
+from turngraph.store.reader import Reader
+from turngraph.store.retention.deleting import delete_records
+from turngraph.store.tables.log import entries, snapshots
+from turngraph.store.tables.retention import evicted_errors
+from turngraph.store.tables.runtime import captures, errors, turns
+from turngraph.store.writer import Writer
+
+_PAYLOADS = [column.name for column in captures.c if column.info.get("chunk")]
+
+
+def evict_captures(writer: Writer, ids: Sequence[str]) -> Deleted:
+    """The row stays, to say that the call happened and how it ended."""
+    for capture in writer.find(Capture, id=ids):
+        writer.chunks.release(*(getattr(capture, name) for name in _PAYLOADS))
+    emptied = dict.fromkeys([*_PAYLOADS, "partial_text"])
+    writer.execute(captures.update().where(captures.c.id.in_(ids)).values(evicted=True, weight=0, **emptied))
+    return Deleted({captures: len(ids)})
+
+
+def evict_errors(writer: Writer, ids: Sequence[str]) -> Deleted:
+    names = [*EvictedError.model_fields, "stored_at"]
+    remains = sa.select(*(errors.c[name] for name in names)).where(errors.c.id.in_(ids))
+    writer.execute(evicted_errors.insert().from_select(names, remains))
+    return delete_records(writer, errors, ids)
+
+
+def most_repeated_first(reader: Reader, oldest_first: Sequence[Candidate]) -> list[Candidate]:
+    """Each is the oldest of the signature that has the most left, so a storm never evicts a rare error."""
+    signatures = {row.id: row.signature for row in reader.execute(sa.select(errors.c.id, errors.c.signature))}
+    left = Counter(signatures[each.key] for each in oldest_first)
+    repeats = {}
+    for each in oldest_first:
+        repeats[each.key] = left[signatures[each.key]]
+        left[signatures[each.key]] -= 1
+    return sorted(oldest_first, key=lambda each: -repeats[each.key])
+
+
+def drop_turns(writer: Writer, ids: Sequence[str]) -> Deleted:
+    """A session's usage stays the sum over the turns that are stored."""
+    gone: dict[str, Usage] = {}
+    for turn in writer.find(Turn, id=ids):
+        if turn.usage is not None:
+            gone[turn.session_id] = gone.get(turn.session_id, Usage()) + turn.usage
+    for session in writer.find(Session, id=list(gone)):
+        writer.update(session, **dict((session.usage or Usage()) - gone[session.id]))
+    return delete_records(writer, turns, ids)
+
+
+def drop_entries(writer: Writer, seqs: Sequence[int]) -> Deleted:
+    """A session loses only the start of its log, and a snapshot takes the place of what it lost."""
+    newest = {entry.session_id: entry.seq for entry in writer.find(DispatchEntry, seq=seqs)}
+    doomed = set(seqs)
+    for session in writer.find(Session, id=list(newest)):
+        seq = newest[session.id]
+        if seq > session.pruned_through:
+            state = state_at(writer, session, seq)
+            writer.delete(snapshots, snapshots.c.session_id == session.id, snapshots.c.seq <= seq)
+            save_snapshot(writer, session.id, seq, state)
+            writer.update(session, pruned_through=seq)
+        # Servers' clocks differ, so an entry can look younger than a later one.
+        earlier = sa.select(entries.c.seq).where(entries.c.session_id == session.id, entries.c.seq < seq)
+        doomed.update(writer.execute(earlier).scalars())
+    return delete_records(writer, entries, sorted(doomed))

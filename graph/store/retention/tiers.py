@@ -1,0 +1,133 @@
+"""The tiers, their default limits, and what each must keep whatever its limits are."""
+
+from datetime import timedelta
+from functools import cache
+from typing import Any
+
+import sqlalchemy as sa
+
+from turngraph.model.limits import MIB
+from turngraph.store.columns import metadata
+from turngraph.store.lifetimes import Limits, Tier
+from turngraph.store.retention import dropping
+from turngraph.store.tables.log import entries, seen_events
+from turngraph.store.tables.retention import evicted_errors
+from turngraph.store.tables.runtime import captures, errors, jobs, messages, pins, sessions, tool_calls, turns
+
+_MONTH, _QUARTER = timedelta(days=30), timedelta(days=90)
+_GIB = 1024 * MIB
+
+
+def is_pinned(table: sa.FromClause) -> sa.ColumnElement[bool]:
+    return table.c.id.in_(sa.select(pins.c.capture_id))
+
+
+def _in_needed_turn(turn_id: sa.ColumnElement[Any]) -> sa.ColumnElement[bool]:
+    """A turn is needed, with its messages and tool calls, while it runs and while it is evidence."""
+    calls, failures = captures.alias(), errors.alias()
+    parts = [table.alias() for table in (captures, messages, tool_calls)]
+    needed = sa.union(
+        sa.select(pins.c.capture_id),
+        sa.select(calls.c.turn_id).where(calls.c.lease_until.is_not(None)),
+        sa.select(failures.c.turn_id),
+        sa.select(failures.c.last_good_turn_id),
+        *(sa.select(part.c.turn_id).where(is_pinned(part)) for part in parts),
+    ).subquery()
+    return turn_id.is_not(None) & turn_id.in_(sa.select(needed.c[0]).where(needed.c[0].is_not(None)))
+
+
+def _is_in_use() -> sa.ColumnElement[bool]:
+    contents = (entries, turns, captures, errors, evicted_errors, messages, tool_calls, jobs)
+    references = (*(table.c.session_id for table in contents), sessions.alias().c.parent_id)
+    return sa.or_(*(sa.exists().where(column == sessions.c.id) for column in references))
+
+
+_FAILED_CAPTURE_WEIGHT = sa.select(captures.c.weight).where(captures.c.id == errors.c.capture_id)
+
+# Those that hold others come first, so that one pass frees what they let go of.
+_HOLDERS = (
+    Tier(
+        "errors",
+        "Errors, each with its pinned evidence. The most repeated signature goes first.",
+        errors,
+        Limits(5_000, 512 * MIB, _QUARTER),
+        extra_weight=sa.func.coalesce(_FAILED_CAPTURE_WEIGHT.scalar_subquery(), 0),
+        rank=dropping.most_repeated_first,
+        drop=dropping.evict_errors,
+    ),
+)
+_HELD = (
+    Tier(
+        "captures",
+        "Captures with their headers and bodies. One that is dropped stays findable as evicted.",
+        captures,
+        Limits(100_000, _GIB, _MONTH),
+        holds=~captures.c.evicted,
+        protected=captures.c.lease_until.is_not(None),
+        drop=dropping.evict_captures,
+    ),
+    Tier(
+        "turns",
+        "Turns. One that is dropped takes its messages, tool calls and usage with it.",
+        turns,
+        Limits(500_000, age=_QUARTER),
+        protected=_in_needed_turn(turns.c.id),
+        drop=dropping.drop_turns,
+    ),
+    Tier(
+        "messages",
+        "Messages. Their bytes are counted before compression.",
+        messages,
+        Limits(2_000_000, 4 * _GIB, _QUARTER),
+        protected=_in_needed_turn(messages.c.turn_id),
+    ),
+    Tier(
+        "tool-calls",
+        "Tool calls. Their arguments and results are in messages.",
+        tool_calls,
+        Limits(1_000_000, age=_QUARTER),
+        protected=_in_needed_turn(tool_calls.c.turn_id),
+    ),
+    Tier("jobs", "Background jobs.", jobs, Limits(100_000, age=_QUARTER)),
+    Tier(
+        "log",
+        "Dispatch entries, and with them earlier states. The current state stays.",
+        entries,
+        Limits(2_000_000, _GIB, _QUARTER),
+        drop=dropping.drop_entries,
+    ),
+    Tier(
+        "event-ids",
+        "The ids of events, by which one that is sent again changes nothing.",
+        seen_events,
+        Limits(2_000_000, age=_QUARTER),
+        oldest_by=seen_events.c.stored_at,
+    ),
+    Tier(
+        "evicted-captures",
+        "What is left of evicted captures: ids, outcome, usage and timings.",
+        captures,
+        Limits(age=_QUARTER),
+        holds=captures.c.evicted == sa.true(),
+    ),
+    Tier(
+        "evicted-errors",
+        "What is left of dropped errors: ids, kind, status and signature.",
+        evicted_errors,
+        Limits(age=_QUARTER),
+    ),
+    Tier(
+        "sessions",
+        "Sessions and their current state. One goes only once all else in it has gone.",
+        sessions,
+        Limits(100_000, age=_QUARTER),
+        protected=_is_in_use(),
+        oldest_by=sessions.c.stored_at,
+    ),
+)
+
+
+@cache
+def all_tiers() -> tuple[Tier, ...]:
+    declared = (table.info["tier"] for table in metadata.sorted_tables if "tier" in table.info)
+    return (*_HOLDERS, *declared, *_HELD)
