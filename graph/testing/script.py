@@ -1,6 +1,7 @@
 """What a scripted model says and how it arrives, in no particular dialect."""
 
 import base64
+import json
 import secrets
 import threading
 from collections.abc import Mapping, Sequence
@@ -38,8 +39,13 @@ class Thinking:
 @dataclass(frozen=True)
 class Call:
     name: str
-    arguments: dict[str, Any] = field(default_factory=dict)
+    # A string is sent as it is, as a model that was cut off would send it.
+    arguments: dict[str, Any] | str = field(default_factory=dict)
     id: str = field(default_factory=lambda: new_id("call_"))
+
+    @property
+    def arguments_text(self) -> str:
+        return self.arguments if isinstance(self.arguments, str) else json.dumps(self.arguments)
 
 
 @dataclass(frozen=True)

@@ -37,7 +37,7 @@ def test_played_again_into_a_store_the_demo_makes_new_sessions(service, store_lo
     )
 
     assert (done.returncode, done.stderr) == (0, "")
-    assert "with 6 errors" in done.stdout
+    assert "with 8 errors" in done.stdout
     assert first == second != []
 
 
@@ -51,12 +51,18 @@ def test_the_demos_story_is_recorded_as_told(service):
     assert [error["kind"] for error in errors] == [
         "TRANSPORT",
         "SERVER",
+        "INVALID_REQUEST",
+        "INVALID_REQUEST",
         "OVERLOADED",
         "RATE_LIMIT",
         "STREAM",
         "INVALID_REQUEST",
     ]
     assert errors[-1]["harnessMessage"] and errors[-1]["cause"] == {"code": "tool-call-without-result"}
+    assert [error["cause"]["code"] for error in errors[2:4]] == [
+        "bad-tool-arguments",
+        "tool-result-without-call",
+    ]
     assert {call["status"] for call in calls} == {"ANSWERED", "FAILED", "UNANSWERED"}
     assert {capture["outcome"] for capture in captures} == {"OK", "FAILED", "ABORTED"}
     assert len({capture["dialect"] for capture in captures} - {None}) == 4

@@ -15,21 +15,34 @@ _GATEWAY_PAGE = (
 def write_release_notes(stage: Stage) -> None:
     """It names no session, repeats one call to no effect, and runs into its output cap."""
     stage.provider.add(
-        Raw('{"object":"list","data":[{"id":"gpt-5"}]}', headers={"content-type": "application/json"})
+        Raw('{"object":"list","data":[{"id":"qwen3-32b"}]}', headers={"content-type": "application/json"})
     )
     stage.http.get("/proxy/openai/v1/models").raise_for_status()
 
-    chat = Conversation(
-        "openai-chat", system="You write release notes.", tools=[Tool("git_log", "List commits.")]
-    )
+    tools = [Tool("git_log", "List commits."), Tool("write_notes", "Save the notes.")]
+    chat = Conversation("openai-chat", model="qwen3-32b", system="You write release notes.", tools=tools)
     agent = Agent(stage, chat.user("Write the notes for version 2.4."), None)
     agent.send(Raw(_GATEWAY_PAGE, 502, {"content-type": "text/html"}))
     for step in range(4):
         usage = Usage(input_tokens=300 + 40 * step, output_tokens=25)
         agent.turn(Answer(Call("git_log", {"path": "v2.4"}), usage=usage), "fatal: unknown revision v2.4")
+    _replay_a_cut_call(agent)
+
+
+def _replay_a_cut_call(agent: Agent) -> None:
+    """The model's own fault is refused when it is sent back, and so is the harness's clumsy repair."""
+    history = agent.chat.history
+    cut = Call("write_notes", '{"text": "Version 2.4 has no tag yet. Since 2.3, the departure bo')
     usage = Usage(input_tokens=460, output_tokens=4096)
-    agent.turn(
-        Answer("Version 2.4 has no tag yet. Since 2.3, the departure board", stop="length", usage=usage)
+    answer = Answer(Thinking("I will write them from memory."), cut, stop="length", usage=usage)
+    agent.turn(answer, "The arguments are not JSON.")
+    del history[-2]["reasoning_content"]
+    agent.send(
+        Fault(400, "Unterminated string starting at: line 1 column 10 (char 9)", type="BadRequestError")
+    )
+    del history[-2]
+    agent.send(
+        Fault(400, "Messages with role 'tool' must be a response to a preceding message with 'tool_calls'.")
     )
 
 

@@ -1,6 +1,5 @@
 """Writes Anthropic Messages."""
 
-import json
 from collections.abc import Iterator, Sequence
 
 from turngraph.testing.script import Answer, Call, Fault, Result, Thinking, Tool, new_id
@@ -116,6 +115,6 @@ def _streamed(part: str | Thinking | Call) -> tuple[Json, list[Json]]:
             {"type": "signature_delta", "signature": part.signature},
         ]
     if isinstance(part, Call):
-        arguments = pieces(json.dumps(part.arguments))
+        arguments = pieces(part.arguments_text)
         return {"input": {}}, [{"type": "input_json_delta", "partial_json": piece} for piece in arguments]
     return {"text": ""}, [{"type": "text_delta", "text": piece} for piece in pieces(part)]

@@ -1,6 +1,5 @@
 """Writes OpenAI Chat Completions. Reasoning goes in DeepSeek's `reasoning_content`."""
 
-import json
 from collections.abc import Iterator, Sequence
 
 from turngraph.testing.script import Answer, Fault, Result, Thinking, Tool, new_id
@@ -48,7 +47,7 @@ class OpenAIChatWriter:
                 {
                     "id": call.id,
                     "type": "function",
-                    "function": {"name": call.name, "arguments": json.dumps(call.arguments)},
+                    "function": {"name": call.name, "arguments": call.arguments_text},
                 }
                 for call in answer.calls
             ]

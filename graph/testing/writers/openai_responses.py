@@ -1,6 +1,5 @@
 """Writes OpenAI Responses."""
 
-import json
 from collections.abc import Iterator, Sequence
 
 from turngraph.testing.script import Answer, Call, Fault, Result, Thinking, Tool, new_id
@@ -101,7 +100,7 @@ def _item(part: str | Thinking | Call, stem: str) -> Json:
             "encrypted_content": part.signature,
         }
     if isinstance(part, Call):
-        call = {"call_id": part.id, "name": part.name, "arguments": json.dumps(part.arguments)}
+        call = {"call_id": part.id, "name": part.name, "arguments": part.arguments_text}
         return {"type": "function_call", "id": f"fc_{stem}", "status": "completed", **call}
     content = [{"type": "output_text", "text": part, "annotations": []}]
     return {
