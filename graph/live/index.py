@@ -80,20 +80,15 @@ class ReachabilityIndex:
             if not is_introspection_type(named):
                 self._add_type(named)
         # By coordinate, nearest first: the shortest path from the root, preferring those that need no id.
-        self.routes = self.routes_from([self.root])
+        self.routes = self._routes([self.root], "steps")
         self.entries = {coordinate: route[-1] for coordinate, route in self.routes.items()}
 
     def routes_from(self, starts: Iterable[str]) -> dict[str, Route]:
-        """The best route to each field from any of `starts`, which are type names or coordinates."""
-        known = [start for start in starts if start in self._graph]
-        if not known:
-            return {}
-        costs, paths = self._dijkstra(self._graph, known)
-        return {
-            node: tuple(self._fields[step] for step in paths[node] if step in self._fields)
-            for node in sorted(costs, key=lambda node: costs[node] // _STEP)
-            if node in self._fields
-        }
+        """The most natural route to each field from any of `starts`, which are type names or coordinates.
+
+        Entering a page is no step here, so a session leads to its `turns` sooner than to its `runningTurn`.
+        """
+        return self._routes(starts, "joins")
 
     def fields_of(self, type_name: str) -> list[Entry]:
         fields = getattr(self.schema.get_type(type_name), "fields", {})
@@ -120,20 +115,31 @@ class ReachabilityIndex:
             name: owner for name, owner in sorted((in_schema | registered).items()) if name not in reached
         }
 
+    def _routes(self, starts: Iterable[str], weight: str) -> dict[str, Route]:
+        known = [start for start in starts if start in self._graph]
+        if not known:
+            return {}
+        costs, paths = self._dijkstra(self._graph, known, weight=weight)
+        return {
+            node: tuple(self._fields[step] for step in paths[node] if step in self._fields)
+            for node in sorted(costs, key=lambda node: costs[node] // _STEP)
+            if node in self._fields
+        }
+
     def _add_type(self, named: GraphQLNamedType) -> None:
         if isinstance(named, GraphQLInterfaceType | GraphQLUnionType):
             for possible in self.schema.get_possible_types(named):
-                self._graph.add_edge(named.name, possible.name, weight=1)
+                self._graph.add_edge(named.name, possible.name, steps=1, joins=1)
         if isinstance(named, GraphQLObjectType | GraphQLInterfaceType):
             for entry in self._selectable(named):
                 entry = self._fields.setdefault(entry.coordinate, entry)
                 doubts = (not is_non_null_type(entry.field.type)) + 2 * (entry.parent != named.name)
-                weight = (
-                    _ARGUMENT * len(entry.required) + _STEP + doubts + 4 * (not self.owner(entry).built_in)
-                )
-                self._graph.add_edge(named.name, entry.coordinate, weight=weight)
+                doubts += 4 * (not self.owner(entry).built_in)
+                steps = _ARGUMENT * len(entry.required) + _STEP + doubts
+                joins = 0 if entry.is_paging and entry.name == "nodes" else steps
+                self._graph.add_edge(named.name, entry.coordinate, steps=steps, joins=joins)
                 if not entry.is_leaf:
-                    self._graph.add_edge(entry.coordinate, entry.returns.name, weight=0)
+                    self._graph.add_edge(entry.coordinate, entry.returns.name, steps=0, joins=0)
 
     @staticmethod
     def _selectable(named: Any) -> Iterator[Entry]:

@@ -59,7 +59,7 @@ def _resolver_bodies(graph: LiveGraph) -> dict[str, str]:
     bodies = {}
     for folder in graph.sources:
         for name in folder.files:
-            for node in ast.walk(ast.parse(folder.text(name))):
+            for node in ast.parse(folder.text(name)).body:
                 if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef):
                     statements = node.body[1:] if ast.get_docstring(node) else node.body
                     code = digest("\n".join(map(ast.unparse, statements)).encode(errors="replace"))

@@ -41,7 +41,6 @@ _SYNONYMS = (
     "text content",
     "fix remedy",
     "kind type category",
-    "node edge item",
 )
 
 

@@ -67,16 +67,20 @@ def joined_routes(
 ) -> list[Route]:
     """Routes that share rows: each starts from a record that an earlier one reached, if any leads to it."""
     routes: list[Route] = []
-    reached: dict[str, Route] = {}
+    # For each type reached so far: the way to it, and the ways on from it.
+    reached: dict[str, tuple[Route, dict[str, Route]]] = {}
     for entry in wanted:
-        onward = index.routes_from(reached).get(entry.coordinate)
-        own = first.get(entry.coordinate) or index.routes[entry.coordinate]
-        if onward and onward[0].parent in reached and _arguments(onward) <= _arguments(own):
-            own = (*reached[onward[0].parent], *onward)
-        routes.append(own)
-        for depth, step in enumerate(own, 1):
-            if not step.is_leaf:
-                reached.setdefault(step.returns.name, own[:depth])
+        route = first.get(entry.coordinate) or index.routes[entry.coordinate]
+        joins = [
+            (way, onward[entry.coordinate]) for way, onward in reached.values() if entry.coordinate in onward
+        ]
+        if joins := [join for join in joins if _arguments(join[1]) <= _arguments(route)]:
+            way, rest = min(joins, key=lambda join: sum(not step.is_paging for step in join[1]))
+            route = (*way, *rest)
+        routes.append(route)
+        for depth, step in enumerate(route, 1):
+            if not step.is_leaf and step.returns.name not in reached:
+                reached[step.returns.name] = (route[:depth], index.routes_from([step.returns.name]))
     return routes
 
 

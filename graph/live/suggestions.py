@@ -11,6 +11,8 @@ from turngraph.live.selections import nested
 
 _MOST = 4
 _FARTHEST = 4
+# What other GraphQL servers call the items of a page.
+_ITEMS = ("edges", "items", "results", "data")
 
 
 @dataclass(frozen=True)
@@ -32,6 +34,8 @@ class Suggestion:
 
 def nearest_attributes(graph: LiveGraph, type_name: str, guess: str) -> list[Suggestion]:
     index, guess = graph.index, guess[:100]
+    if guess in _ITEMS and (nodes := index.routes.get(f"{type_name}.nodes")) and nodes[-1].is_paging:
+        return [Suggestion(nodes, nodes[-1:])]
     onward = index.routes_from([type_name])
     by_words = graph.ranking.scores(guess, favour_exact=False)
     best_by_words = max(by_words.values(), default=1)

@@ -6,9 +6,10 @@ import weakref
 from concurrent.futures import ThreadPoolExecutor
 
 from support.resolver_folders import constant, loaded_modules, write_resolvers
-from support.service import eventually
+from support.service import eventually, serving
 from turngraph.live import sources
 from turngraph.live.reload import GraphHolder
+from turngraph.testing import Answer, Conversation, Delivery
 
 STATUS = "{ graph { generation reloadError } }"
 
@@ -113,6 +114,24 @@ def test_a_query_in_flight_finishes_on_the_old_graph(extended, folder):
         runtime.may_finish.set()
 
         assert in_flight.result() == {"data": {"waits": True, "answer": "old"}}
+
+
+def test_a_proxied_stream_and_stored_state_outlast_a_reload(extended, provider):
+    runtime, gate = extended(""), threading.Event()
+    chat = Conversation("anthropic").user("Go on.")
+    provider.add(Delivery(Answer("All of it."), gate=gate, hold_after=2))
+    with serving(runtime, provider) as service:
+        with service.http.stream("POST", service.proxy_path(chat), json=chat.body(stream=True)) as response:
+            pieces = response.iter_bytes()
+            next(pieces)
+            assert runtime.graphs.reload()
+            gate.set()
+            assert b"message_stop" in b"".join(pieces)
+
+        assert service.nodes("turns", "outcome reply { text }") == [
+            {"outcome": "OK", "reply": {"text": "All of it."}}
+        ]
+        assert service.ask('{ session(id: "s1") { name } }') == {"session": {"name": "s1"}}
 
 
 def test_without_dev_no_query_can_reload(runtime):
