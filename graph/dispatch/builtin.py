@@ -1,6 +1,6 @@
 """The event types under turngraph's reserved prefixes."""
 
-from turngraph.dispatch import errors, family, handlers, jobs, messages
+from turngraph.dispatch import errors, family, handlers, jobs, messages, reported
 from turngraph.dispatch.registry import EventType
 from turngraph.model import events
 
@@ -54,6 +54,7 @@ BUILT_IN_TYPES = (
         "A whole HTTP exchange with a provider. It is recorded, and logged, as a proxied call is.",
         model=events.ExchangeCaptured,
     ),
+    *reported.EVENT_TYPES,
     EventType("exchange.started", "A recorded call began.", handlers.start_exchange, internal=True),
     EventType("exchange.finished", "A recorded call ended.", handlers.finish_exchange, internal=True),
 )

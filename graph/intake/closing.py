@@ -4,6 +4,7 @@ from datetime import datetime, timedelta
 from typing import Any
 
 from turngraph.dispatch.errors import Sighting, record_error, short_id
+from turngraph.dispatch.identity import join_capture
 from turngraph.dispatch.messages import Place, add_message
 from turngraph.dispatch.transaction import Transaction
 from turngraph.intake.opening import exchange_data
@@ -64,6 +65,7 @@ def close_call(
             request=lambda: request_of(writer, capture),
         )
         record_error(transaction, sighting)
+    join_capture(transaction, capture)
 
 
 def response_columns(writer: Writer, capture: Capture, result: Result) -> dict[str, Any]:

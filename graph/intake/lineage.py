@@ -7,7 +7,7 @@ from datetime import datetime, timedelta
 from turngraph.intake.sent import SentRequest
 from turngraph.model.kinds import Order, Outcome, Purpose
 from turngraph.model.markers import id_markers, reply_id_marker, text_markers
-from turngraph.model.records import Session, Turn
+from turngraph.model.records import Turn
 from turngraph.store.markers import makers_of
 from turngraph.store.reader import Reader
 
@@ -37,15 +37,14 @@ def retried_turn(
         and turn.ended_at is not None
         and timedelta(0) <= at - turn.ended_at <= _LONGEST_RETRY_WAIT
     ]
-    return next((turn for turn in failed if _may_belong(reader, turn, session_id)), None)
+    return next((turn for turn in failed if _may_belong(turn, session_id)), None)
 
 
-def _may_belong(reader: Reader, turn: Turn, session_id: str | None) -> bool:
+def _may_belong(turn: Turn, session_id: str | None) -> bool:
     """A call that names no session never joins a named one just because their prompts are the same."""
     if session_id is not None:
         return turn.session_id == session_id
-    session = reader.get(Session, turn.session_id)
-    return session is not None and (session.inferred or turn.previous_id is not None)
+    return bool(turn.anonymous) or turn.previous_id is not None
 
 
 def trace(reader: Reader, sent: SentRequest, session_id: str | None) -> Lineage:

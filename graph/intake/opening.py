@@ -68,7 +68,7 @@ def open_call(transaction: Transaction, call: Call, sent: SentRequest, lease_unt
         if turn is not None:
             writer.update(turn, **_attempt_columns(capture, request, seq), ended_at=None)
         elif turn_id is not None:
-            _add_turn(writer, session, capture, sent, lineage, seq)
+            _add_turn(writer, session, capture, sent, lineage, seq, anonymous=named_id is None)
     return capture
 
 
@@ -149,7 +149,14 @@ def _attempt_columns(capture: Capture, request: Request | None, seq: int) -> dic
 
 
 def _add_turn(
-    writer: Writer, session: OpenSession, capture: Capture, sent: SentRequest, lineage: Lineage, seq: int
+    writer: Writer,
+    session: OpenSession,
+    capture: Capture,
+    sent: SentRequest,
+    lineage: Lineage,
+    seq: int,
+    *,
+    anonymous: bool,
 ) -> None:
     previous = lineage.previous
     comparable = (
@@ -169,6 +176,7 @@ def _add_turn(
         history_length=len(sent),
         history_key=sent.history_key(),
         prompt_key=sent.prompt_key,
+        anonymous=anonymous,
         extends_previous=previous.prompt_key == sent.prompt_key and extends(sent, previous)
         if previous and comparable
         else None,

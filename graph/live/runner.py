@@ -103,6 +103,7 @@ class QueryRunner:
             yield self._observed(operation, _stream_failure(operation, events.errors or []))
             return
         self._observed(operation, Answer({"data": None}, operation.type))
+        on_start()
         try:
             on_start()
             async for event in events:

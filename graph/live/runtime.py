@@ -25,6 +25,7 @@ _API_CALLER = Caller()
 class Runtime:
     def __init__(self, store: str | Path, *, resolvers: Sequence[Path] = (), dev: bool = False) -> None:
         self.dev = dev
+        self.closed = False
         self.store = Store(store)
         self.dispatcher = Dispatcher(self.store)
         self.recorder = Recorder(self.dispatcher)
@@ -53,6 +54,7 @@ class Runtime:
         return self.runner.run(self.graphs.current, query, variables, caller=caller)
 
     def close(self) -> None:
+        self.closed = True
         if self._live is not None:
             self.graphs.close()
             self.runner.close()

@@ -108,6 +108,8 @@ class Turn(Metered):
     prompt_key: Internal[int | None] = None
     # Byte for byte, the request is its predecessor's with messages added. Null with nothing to compare.
     extends_previous: Internal[bool | None] = None
+    # The request named no session, whatever its session has been named since.
+    anonymous: Internal[bool | None] = None
 
 
 class Capture(Metered):

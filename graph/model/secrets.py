@@ -36,7 +36,11 @@ _KEY_SHAPED = re.compile(
     r"|(?<=Bearer )[A-Za-z0-9._~+/-]{24,}=*"
     r"|(?<=PRIVATE KEY-----)(?:[A-Za-z0-9+/=\s]|\\[nr/]){40,}"
 )
-_KEY_HINT = re.compile(r"sk-|k_|xai-|hf_|npm_|gh[pousr]_|_pat_|glpat-|xox|ya29|AIza|A[KS]IA|eyJ|Bearer |KEY-")
+# Looking for each of these is several times quicker than one pattern of them all.
+_KEY_HINTS = (
+    *("sk-", "k_live_", "k_test_", "xai-", "gsk_", "hf_", "npm_", "ghp_", "gho_", "ghu_", "ghs_", "ghr_"),
+    *("github_pat_", "glpat-", "xox", "ya29.", "AIza", "AKIA", "ASIA", "eyJ", "Bearer ", "KEY-----"),
+)
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 
 
@@ -50,7 +54,9 @@ def storable(text: str) -> str:
 def mask(text: str) -> str:
     """Text as a reader may see it. Mask before slicing, or a slice could cut a key's prefix off."""
     text = storable(text)
-    return _KEY_SHAPED.sub(MASKED, text) if len(text) >= 20 and _KEY_HINT.search(text) else text
+    return (
+        _KEY_SHAPED.sub(MASKED, text) if len(text) >= 20 and any(map(text.__contains__, _KEY_HINTS)) else text
+    )
 
 
 def mask_json(value: Any) -> Any:

@@ -21,8 +21,10 @@ from turngraph.serve.access import AccessControl, wants_page
 from turngraph.serve.downloads import download
 from turngraph.serve.events import post_events
 from turngraph.serve.graphql_http import answer_query
+from turngraph.serve.graphql_ws import serve_socket
 from turngraph.serve.health import health
 from turngraph.serve.settings import ServeSettings
+from turngraph.serve.traces import post_traces
 
 
 def create_app(runtime: Runtime, settings: ServeSettings) -> Starlette:
@@ -44,7 +46,9 @@ def create_app(runtime: Runtime, settings: ServeSettings) -> Starlette:
         Route("/proxy/{upstream}", proxy),
         WebSocketRoute("/proxy/{upstream}/{path:path}", proxy),
         Route("/graphql", graphql, methods=["GET", "POST"]),
+        WebSocketRoute("/graphql", partial(serve_socket, runtime, settings)),
         Route("/v1/events", partial(post_events, runtime), methods=["POST"]),
+        Route("/v1/traces", partial(post_traces, runtime), methods=["POST"]),
         Route("/captures/{id}/request", partial(download, runtime, "request")),
         Route("/captures/{id}/response", partial(download, runtime, "response")),
         Route("/healthz", partial(health, runtime)),

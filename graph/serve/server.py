@@ -1,5 +1,6 @@
 """Runs the application on a port, in the foreground or on a thread."""
 
+import asyncio
 import gc
 import logging
 import socket
@@ -13,6 +14,7 @@ import uvicorn
 from turngraph.live.runtime import Runtime
 from turngraph.model.refusal import Refusal
 from turngraph.serve.app import create_app
+from turngraph.serve.graphql_sse import ENDLESS
 from turngraph.serve.settings import ServeSettings, address_of
 
 _DRAIN_SECONDS = 25
@@ -50,6 +52,17 @@ class Server(uvicorn.Server):
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
         await super().startup(sockets)
         self._on_ready()
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        # Soon, not now: uvicorn first says goodbye on each WebSocket.
+        asyncio.get_running_loop().call_soon(self._cut_subscribers)
+        await super().shutdown(sockets)
+
+    def _cut_subscribers(self) -> None:
+        """They would never end, and one that has stopped reading cannot even be closed in good order."""
+        for connection in list(self.server_state.connections):
+            if (getattr(connection, "scope", None) or {}).get(ENDLESS):
+                connection.transport.abort()
 
     def serve_forever(self, on_ready: Callable[[], object]) -> None:
         """Take over the process, until SIGINT or SIGTERM. Calls in flight are given time to end."""

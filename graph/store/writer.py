@@ -9,9 +9,10 @@ from turngraph.model.base import Record
 from turngraph.store import selects
 from turngraph.store.chunks import ChunkWriter
 from turngraph.store.reader import Reader
+from turngraph.store.search_index import unindex_messages
 from turngraph.store.splitting import Splitter
 from turngraph.store.tables.log import head, seen_events
-from turngraph.store.tables.runtime import pins
+from turngraph.store.tables.runtime import messages, pins
 
 R = TypeVar("R", bound=Record)
 
@@ -65,6 +66,8 @@ class Writer(Reader):
 
     def delete(self, table: sa.Table, *conditions: sa.ColumnElement[bool]) -> int:
         """Delete rows, release the chunks that they refer to, and count them."""
+        if table is messages:
+            unindex_messages(self, conditions)
         held = [column for column in table.c if column.info.get("chunk")]
         if not held:
             return self.execute(table.delete().where(*conditions)).rowcount

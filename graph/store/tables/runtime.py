@@ -41,7 +41,7 @@ turns = sa.Table(
     *columns(Text, "provider requested_model served_model stop_reason reply_id request_id"),
     *columns(Text, "previous_id reply_message_id last_capture_id"),
     *columns(Integer, "output_cap history_length history_key prompt_key"),
-    *columns(sa.Boolean, "extends_previous"),
+    *columns(sa.Boolean, "extends_previous anonymous"),
     *usage_columns(),
     info={"record": Turn},
 )
