@@ -22,12 +22,14 @@ def stats(
     context: Context,
     by: Annotated[Grouping, Doc("What to group by.")],
     session_id: SessionId = None,
-    with_descendants: Annotated[bool, Doc("With `sessionId`: its subagents and other descendants too.")] = False,
+    with_descendants: Annotated[
+        bool, Doc("With `sessionId`: its subagents and other descendants too.")
+    ] = False,
     since: Since = None,
     until: Until = None,
     first: First = 10,
 ) -> list[Stat]:
-    """What burned the quota: calls, errors, tokens, cost and latency. Groups ranked by tokens, largest first."""
+    """What burned the quota: calls, errors, tokens, cost and latency, in groups ranked by tokens."""
     session_ids = None if session_id is None else [context.store.current_id(session_id)]
     scope = Scope(by, session_ids, with_descendants, since=since, until=until)
     return stats_of(context.store, scope, Paging(first).first)
@@ -100,4 +102,6 @@ def _totals(session: Session, context: Context, *, with_descendants: bool) -> St
         scope = Scope(Grouping.SESSION, [peer.id for peer in peers], with_descendants, rolled_up=True)
         return {stat.key: stat for stat in stats_of(context.store, scope, len(peers))}
 
-    return context.store.batch(session, ("totals", with_descendants), load).get(session.id) or Stat(key=session.id)
+    return context.store.batch(session, ("totals", with_descendants), load).get(session.id) or Stat(
+        key=session.id
+    )

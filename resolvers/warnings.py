@@ -30,14 +30,16 @@ def warnings(
     after: After = None,
     order: Ordering = NEWEST_FIRST,
 ) -> Page[Warning]:
-    """Silent failures across all sessions: stalls, cut-off output, loops, a wrong model, a cache never hit."""
+    """Silent failures in all sessions: stalls, cut-off output, loops, a wrong model, a cache never hit."""
     paging = Paging(first, after, order)
-    return context.store.page(Warning, paging, session_id=session_id, code=_known(code), since=since, until=until)
+    return context.store.page(
+        Warning, paging, session_id=session_id, code=_known(code), since=since, until=until
+    )
 
 
 @resolver(on="Query")
 def stalls(context: Context, session_id: SessionId = None) -> list[Warning]:
-    """Is it hung? The running calls that have sent nothing but pings for too long. `warnings` has ended ones."""
+    """Is it hung? Running calls that have sent only pings for too long. Ended ones are in `warnings`."""
     store = context.store
     return running_stalls(store, _threshold(context), session_id=session_id and store.current_id(session_id))
 
@@ -58,7 +60,9 @@ def session_warnings(
     order: Ordering = NEWEST_FIRST,
 ) -> Page[Warning]:
     """The session's silent failures. The stall of a call that still runs is on `runningTurn`."""
-    return context.store.child_page(session, Warning, "session_id", Paging(first, after, order), code=_known(code))
+    return context.store.child_page(
+        session, Warning, "session_id", Paging(first, after, order), code=_known(code)
+    )
 
 
 @resolver(on="Turn", name="warnings")

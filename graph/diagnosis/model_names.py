@@ -13,13 +13,16 @@ _SNAPSHOT = re.compile(r"[-@](20\d\d-?\d\d-?\d\d|\d\d-20\d\d|\d\d-\d\d|\d{6}|\d{
 _TOKEN = re.compile(r"\d+[a-z](?![a-z])|\d+|[a-z]+")
 _VERSION = re.compile(r"\d+o?")
 
-_FAMILIES = frozenset(
-    "claude opus sonnet haiku gpt o codex gemini gemma deepseek qwen llama mistral codestral devstral"
-    " grok kimi glm minimax command nova phi".split()
-)
-_TIERS = frozenset("opus sonnet haiku mini nano pro flash lite ultra max codex large medium small air".split())
-_FILLER = frozenset("latest preview exp experimental chat reasoner instruct it meta v".split())
-_ROUTERS = frozenset(("auto", "default", "router"))
+_FAMILIES = {
+    *("claude", "opus", "sonnet", "haiku", "gpt", "o", "codex", "gemini", "gemma", "deepseek", "qwen"),
+    *("llama", "mistral", "codestral", "devstral", "grok", "kimi", "glm", "minimax", "nova", "phi"),
+}
+_TIERS = {
+    *("opus", "sonnet", "haiku", "mini", "nano", "pro", "flash", "lite", "ultra", "max", "codex"),
+    *("large", "medium", "small", "air"),
+}
+_FILLER = {"latest", "preview", "exp", "experimental", "chat", "reasoner", "instruct", "it", "meta", "v"}
+_ROUTERS = {"auto", "default", "router"}
 
 
 class _Name(NamedTuple):
@@ -60,7 +63,9 @@ def _read(model: str) -> _Name:
             version.append(token)
     if version[1:] == ["0"]:
         version.pop()
-    return _Name(frozenset(words - _FILLER), "".join(version), snapshot[1].replace("-", "") if snapshot else "")
+    return _Name(
+        frozenset(words - _FILLER), "".join(version), snapshot[1].replace("-", "") if snapshot else ""
+    )
 
 
 def _differ(one: str, other: str) -> bool:

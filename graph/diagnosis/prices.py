@@ -15,7 +15,7 @@ _MILLION = 1_000_000
 
 
 class Tariff:
-    """One model's prices. Within a tier and a period they are linear, so a sum of calls can be priced at once."""
+    """One model's prices. They are linear within a tier and a period, so a sum can be priced at once."""
 
     def __init__(self, model: "ModelInfo") -> None:
         self._model = model
@@ -24,7 +24,10 @@ class Tariff:
         lists: list[Any] = [period.prices for period in periods] if periods else [model.prices]
         # The prompt sizes above which a call is dearer.
         self.tiers: set[int] = {
-            tier.start for prices in lists for price in vars(prices).values() for tier in getattr(price, "tiers", ())
+            tier.start
+            for prices in lists
+            for price in vars(prices).values()
+            for tier in getattr(price, "tiers", ())
         }
 
     def cost(self, usage: Usage, calls: int, prompt_tokens: int, at: datetime) -> float | None:
@@ -33,7 +36,9 @@ class Tariff:
         fresh, output = (_rate(price, prompt_tokens) for price in (prices.input_mtok, prices.output_mtok))
         if fresh is None or output is None:
             return None
-        read, write = (_rate(price, prompt_tokens) for price in (prices.cache_read_mtok, prices.cache_write_mtok))
+        read, write = (
+            _rate(price, prompt_tokens) for price in (prices.cache_read_mtok, prices.cache_write_mtok)
+        )
         per_million = (
             max(0, usage.input_tokens - usage.cache_read_tokens - usage.cache_write_tokens) * fresh
             + usage.cache_read_tokens * (fresh if read is None else read)
@@ -58,4 +63,6 @@ def tariff_of(model: str, provider: str | None) -> Tariff | None:
 def _rate(price: Any, prompt_tokens: int) -> float | None:
     if not hasattr(price, "tiers"):
         return None if price is None else float(price)
-    return float(next((tier.price for tier in reversed(price.tiers) if prompt_tokens > tier.start), price.base))
+    return float(
+        next((tier.price for tier in reversed(price.tiers) if prompt_tokens > tier.start), price.base)
+    )

@@ -58,7 +58,9 @@ def stall(capture: Capture, silence: float, threshold: float, *, streaming: bool
         stage = stage.replace("had", "has").replace("have been", "be")
         return Symptom(warnings.STALLED, f"No event but pings for {duration(silence)} so far. {stage}", fix)
     ending = "the client gave up" if capture.outcome is Outcome.ABORTED else "the call broke off"
-    return Symptom(warnings.STALLED, f"No event but pings for {duration(silence)}, until {ending}. {stage}", fix)
+    return Symptom(
+        warnings.STALLED, f"No event but pings for {duration(silence)}, until {ending}. {stage}", fix
+    )
 
 
 def truncation(turn: Turn, output_tokens: int | None, parts: Sequence[Part]) -> Symptom | None:
@@ -72,7 +74,7 @@ def truncation(turn: Turn, output_tokens: int | None, parts: Sequence[Part]) -> 
         how = f"reached the output cap{f' of {cap:,}' if cap else ''} (stop reason {turn.stop_reason})"
     # A count well over the cap shows that the cap was not what stopped it.
     elif cap and output_tokens and cap <= output_tokens <= cap * 1.02 + 1:
-        how = f"used all {cap:,} tokens of the output cap, although its stop reason is {quoted(turn.stop_reason)}"
+        how = f"used its whole cap of {cap:,} tokens, although its stop reason is {quoted(turn.stop_reason)}"
     else:
         return None
     in_call = parts and parts[-1].kind is PartKind.TOOL_CALL
@@ -91,7 +93,7 @@ def bad_arguments(parts: Sequence[Part]) -> Symptom | None:
         size = counted(len(part.text), "character")
         return Symptom(
             warnings.BAD_TOOL_ARGUMENTS,
-            f"The arguments of {quoted(part.name)} ({size}) {flaw}. Some servers refuse them in later requests.",
+            f"The arguments of {quoted(part.name)} ({size}) {flaw}. Some servers refuse their replay.",
             "Do not run the call. Answer it with an error, and keep `{}` as its arguments in the history.",
         )
     return None
@@ -148,11 +150,17 @@ def uncached_prefix(sends: Sequence[Turn], prompt_tokens: int) -> Symptom | None
     shared = [_shared_tokens(sends[at], sends[at + 1], prompt_tokens) for at in range(REPEATS - 1)]
     if min(shared) < LARGE_PREFIX_TOKENS or any(turn.cache_read_tokens for turn in sends[:-1]):
         return None
-    seen = f"{REPEATS} requests in a row began with the same {min(shared):,} tokens or so, and read none from the cache."
+    seen = (
+        f"{REPEATS} requests in a row began with the same {min(shared):,} tokens or so, with no cache read."
+    )
     if sends[0].cache_write_tokens:
-        fix = "Keep each cache marker within 20 blocks of the last, and send every call to one account and region."
-        return Symptom(warnings.UNCACHED_PREFIX, f"{seen} The cache is written, and paid for, but never hit.", fix)
-    fix = "Anthropic: add `cache_control`, and check that the gateway keeps it. OpenAI: set `prompt_cache_key`."
+        fix = "Keep each cache marker within 20 blocks of the last, and stay on one account and region."
+        return Symptom(
+            warnings.UNCACHED_PREFIX, f"{seen} The cache is written, and paid for, but never hit.", fix
+        )
+    fix = (
+        "Anthropic: add `cache_control`, and check that the gateway keeps it. OpenAI: set `prompt_cache_key`."
+    )
     return Symptom(warnings.UNCACHED_PREFIX, seen, fix)
 
 
@@ -164,4 +172,6 @@ def _shared_tokens(turn: Turn, before: Turn, prompt_tokens: int) -> int:
     # With no request to compare, a prompt that grew is taken to have kept its start.
     grew = sent >= sent_before if turn.extends_previous is None else turn.extends_previous
     resent = turn.history_key is not None and turn.history_key == before.history_key
-    return sent_before if resent or (grew and turn.previous_id == before.id) else min(prompt_tokens, sent_before)
+    return (
+        sent_before if resent or (grew and turn.previous_id == before.id) else min(prompt_tokens, sent_before)
+    )

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from turngraph.diagnosis import symptoms
 from turngraph.dialects.fields import as_dict
-from turngraph.dispatch.sessions import OpenSession
+from turngraph.dispatch.transaction import Transaction
 from turngraph.model.conversation import Part, Reply
 from turngraph.model.kinds import Order, Outcome, Purpose, ToolStatus
 from turngraph.model.records import Capture, ToolCall, Turn
@@ -14,6 +14,8 @@ from turngraph.store.warnings import JUDGED_PURPOSES, add_warning, keep_warning,
 from turngraph.store.writer import Writer
 
 _CHARACTERS_PER_TOKEN = 4
+# A cache that is never hit is a standing fault, so a long session is checked only every so many turns.
+_CACHING_INTERVAL = 10
 # On Azure the request names a deployment, which its owner may call anything.
 _AZURE = re.compile(r"/openai/deployments/|\.azure\.com/")
 # These cache wherever they run, and leave the figure out when it is zero.
@@ -22,29 +24,30 @@ _CACHING_MODEL = re.compile(r"claude|gemini|gpt-(?:4o|4\.1|[5-9])")
 _SOURCES_WITHOUT_CACHE_FIGURES = ("otlp", "host")
 
 
-def judge_capture(
-    writer: Writer, session: OpenSession, turn: Turn, capture: Capture, reply: Reply | None, stall_seconds: float
-) -> None:
+def judge_capture(transaction: Transaction, turn: Turn, capture: Capture, reply: Reply | None) -> None:
     """An attempt on the wire has ended."""
-    if warning := stall_of(writer, capture, stall_seconds):
+    writer = transaction.writer
+    if warning := stall_of(writer, capture, transaction.stall_seconds):
         keep_warning(writer, warning)
     if reply is None or capture.outcome is not Outcome.OK or turn.last_capture_id != capture.id:
         return
     _judge_reply(writer, turn, capture.usage, reply.parts, names_model=not _AZURE.search(capture.url))
     if _missed_cache(turn) and _has_cache_figures(capture, reply):
-        _judge_caching(writer, session, turn)
+        _judge_caching(transaction, turn)
 
 
-def judge_report(writer: Writer, session: OpenSession, turn: Turn, parts: Sequence[Part]) -> None:
+def judge_report(transaction: Transaction, turn: Turn, parts: Sequence[Part]) -> None:
     """A transcript, a span or a host has reported an attempt. The wire's view, if any, was judged already."""
     if turn.outcome is not Outcome.OK or turn.last_capture_id:
         return
-    _judge_reply(writer, turn, turn.usage, parts, names_model="azure" not in (turn.provider or ""))
+    _judge_reply(
+        transaction.writer, turn, turn.usage, parts, names_model="azure" not in (turn.provider or "")
+    )
     would_show = turn.source not in _SOURCES_WITHOUT_CACHE_FIGURES and _CACHING_MODEL.search(
         turn.served_model or turn.requested_model or ""
     )
     if _missed_cache(turn) and (would_show or turn.cache_write_tokens):
-        _judge_caching(writer, session, turn)
+        _judge_caching(transaction, turn)
 
 
 def judge_result(writer: Writer, call: ToolCall) -> None:
@@ -79,12 +82,15 @@ def _has_cache_figures(capture: Capture, reply: Reply) -> bool:
     return bool(family and family in (reply.model or "")) or "cache" in str(as_dict(reply.raw).get("usage"))
 
 
-def _judge_caching(writer: Writer, session: OpenSession, turn: Turn) -> None:
+def _judge_caching(transaction: Transaction, turn: Turn) -> None:
+    if turn.number > _CACHING_INTERVAL and turn.number % _CACHING_INTERVAL:
+        return
+    writer = transaction.writer
     good = {"outcome": Outcome.OK, "purpose": Purpose.CONVERSATION}
     earlier = writer.find(
         Turn, Order.NEWEST_FIRST, symptoms.REPEATS - 1, session_id=turn.session_id, until=turn.at, **good
     )
-    prompt = session.state.get("systemPrompt")
+    prompt = transaction.sessions.open(turn.session_id, turn.at).state.get("systemPrompt")
     prompt_tokens = len(prompt) // _CHARACTERS_PER_TOKEN if isinstance(prompt, str) else 0
     if symptom := symptoms.uncached_prefix([turn, *earlier], prompt_tokens):
         add_warning(writer, turn, symptom, turn.ended_at or turn.at, earlier[0].last_capture_id)

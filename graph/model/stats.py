@@ -1,6 +1,6 @@
 """Sums over turns: what they cost, and where their time went."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from enum import StrEnum
 from typing import NamedTuple
 
@@ -9,7 +9,7 @@ from turngraph.model.usage import Usage
 
 
 class Grouping(StrEnum):
-    """What to sum by. MODEL is the served model, and HOUR is in UTC. A turn counts once under each TOOL it called."""
+    """What to sum by. MODEL is the served one; HOUR is in UTC. A turn counts once under each TOOL called."""
 
     SESSION = "SESSION"
     MODEL = "MODEL"
@@ -74,5 +74,5 @@ class TimeSpent(Record):
     """Between calls, with tools outstanding."""
     idle_ms: float = 0
     """Between calls, with none: the user's time, or the harness's."""
-    tools: list[ToolWait] = []
+    tools: Sequence[ToolWait] = ()
     """The tools that were outstanding, longest first; at most ten."""

@@ -23,7 +23,9 @@ def microseconds(instant: sa.ColumnElement[Any]) -> sa.ColumnElement[int]:
 
 
 def turn_costs(reader: Reader, turn_ids: Sequence[str]) -> dict[str, Cost]:
-    return costs_by_key(reader, sa.select(turns.c.id.label("key"), turns).where(turns.c.id.in_(turn_ids)).subquery())
+    return costs_by_key(
+        reader, sa.select(turns.c.id.label("key"), turns).where(turns.c.id.in_(turn_ids)).subquery()
+    )
 
 
 def costs_by_key(reader: Reader, rows: sa.Subquery) -> dict[Any, Cost]:
@@ -57,8 +59,12 @@ def _rate_classes(
 ) -> sa.Select[*tuple[Any, ...]]:
     # A turn's usage is that of all its attempts, but the tier goes by one prompt.
     last_prompt = sa.select(captures.c.input_tokens).where(captures.c.id == rows.c.last_capture_id)
-    prompt = sa.func.coalesce(sa.case((rows.c.attempts > 1, last_prompt.scalar_subquery())), rows.c.input_tokens)
-    starts = sorted({0, *(start for tariff in tariffs.values() if tariff for start in tariff.tiers)}, reverse=True)
+    prompt = sa.func.coalesce(
+        sa.case((rows.c.attempts > 1, last_prompt.scalar_subquery())), rows.c.input_tokens
+    )
+    starts = sorted(
+        {0, *(start for tariff in tariffs.values() if tariff for start in tariff.tiers)}, reverse=True
+    )
     changing = [name for (name, _), tariff in tariffs.items() if tariff and tariff.changes_over_time]
     return sa.select(
         *rows.c[("key", "provider", "at", *USAGE_FIELDS)],

@@ -42,7 +42,9 @@ def stats_of(reader: Reader, scope: Scope, limit: int) -> list[Stat]:
     failures = () if scope.by is Grouping.TOOL else (_error_rows(scope, family),)
     facts = sa.union_all(sa.select(*grouped.c[("key", *_COUNTS, *USAGE_FIELDS)]), *failures).subquery()
     sums = {name: sa.func.coalesce(sa.func.sum(facts.c[name]), 0) for name in (*_COUNTS, *USAGE_FIELDS)}
-    ranked = sa.select(facts.c.key, *(total.label(name) for name, total in sums.items())).group_by(facts.c.key)
+    ranked = sa.select(facts.c.key, *(total.label(name) for name, total in sums.items())).group_by(
+        facts.c.key
+    )
     ranked = ranked.order_by((sums["input_tokens"] + sums["output_tokens"]).desc(), facts.c.key).limit(limit)
     rows = reader.execute(ranked).mappings().all()
     keys = [row["key"] for row in rows]
@@ -98,7 +100,9 @@ def _turn_rows(scope: Scope, family: sa.CTE | None) -> Rows:
         rows = sa.select(_key(scope, family, turns, MODEL), one, turns.c.attempts.label("calls"), zero, turns)
         return _scoped(rows.select_from(turns), turns, scope, family)
     failed = sa.func.count().filter(tool_calls.c.status == ToolStatus.FAILED)
-    uses = sa.select(tool_calls.c.name, tool_calls.c.turn_id, sa.func.count().label("calls"), failed.label("errors"))
+    uses = sa.select(
+        tool_calls.c.name, tool_calls.c.turn_id, sa.func.count().label("calls"), failed.label("errors")
+    )
     uses = _scoped(uses.select_from(tool_calls), tool_calls, scope, family)
     used = uses.group_by(tool_calls.c.name, tool_calls.c.turn_id).subquery()
     has_turn = sa.case((turns.c.id.is_(None), 0), else_=1).label("turns")
@@ -120,7 +124,9 @@ def _durations(scope: Scope, family: sa.CTE | None) -> Rows:
     else:
         table, key, end = turns, _key(scope, family, turns, MODEL), turns.c.ended_at
     # A transcript with one time for a call does not know how long it took.
-    rows = sa.select(key, (microseconds(end) - microseconds(table.c.at)).label("taken")).where(end > table.c.at)
+    rows = sa.select(key, (microseconds(end) - microseconds(table.c.at)).label("taken")).where(
+        end > table.c.at
+    )
     rows = rows.where(turns.c.outcome == Outcome.OK) if table is turns else rows
     return _scoped(rows.select_from(table), table, scope, family)
 

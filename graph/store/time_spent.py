@@ -45,7 +45,9 @@ def time_spent(
 def _spans(session_ids: Collection[str], turn_ids: Collection[str] | None) -> sa.Subquery:
     """Each turn, and since when no earlier call of its session had been running."""
     ended = sa.func.coalesce(microseconds(turns.c.ended_at), to_microseconds(now()))
-    earlier = sa.func.max(ended).over(turns.c.session_id, [turns.c.at, turns.c.id], rows=(None, -1))
+    earlier = sa.func.max(ended).over(
+        partition_by=turns.c.session_id, order_by=[turns.c.at, turns.c.id], rows=(None, -1)
+    )
     every = sa.select(
         (turns.c.session_id if turn_ids is None else turns.c.id).label("key"),
         *turns.c["id", "previous_id", "attempts"],
