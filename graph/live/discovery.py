@@ -91,7 +91,7 @@ def _roots(nodes: list[dict[str, Any]]) -> Iterator[str]:
     for node in nodes:
         parent, _, name = node["coordinate"].partition(".")
         if parent == "Query":
-            yield f"  {name}: {_short(node['description'].partition('. ')[0].rstrip('.'), 90)}"
+            yield f"  {name}: {_short(node['description'].partition('. ')[0].rstrip('.'), 72)}"
 
 
 def _types(nodes: list[dict[str, Any]]) -> Iterator[str]:

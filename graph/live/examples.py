@@ -37,7 +37,7 @@ _PLACEHOLDERS = {
 # Where to look when an argument's name matches no attribute.
 _FALLBACKS = {
     "ID": ("Session.id", "ApiError.id", "Turn.id", "Capture.id"),
-    "String": ("ToolCall.name", "Session.name", "Session.model", "Session.id"),
+    "String": ("ToolCall.name", "Session.name", "ApiError.message", "Session.id"),
 }
 
 

@@ -27,6 +27,7 @@ from turngraph.live.schema import Owner
 
 # An argument that the caller must supply outweighs any number of steps, and a step any tie-breaker.
 _ARGUMENT, _STEP = 1_000_000, 1_000
+_MAIN_LISTS = ("sessions", "turns", "errors")
 _UNOWNED = Owner("")
 
 
@@ -120,11 +121,12 @@ class ReachabilityIndex:
         if not known:
             return {}
         costs, paths = self._dijkstra(self._graph, known, weight=weight)
-        return {
-            node: tuple(self._fields[step] for step in paths[node] if step in self._fields)
-            for node in sorted(costs, key=lambda node: costs[node] // _STEP)
+        routes = (
+            tuple(self._fields[step] for step in paths[node] if step in self._fields)
+            for node in costs
             if node in self._fields
-        }
+        )
+        return {route[-1].coordinate: route for route in sorted(routes, key=len)}
 
     def _add_type(self, named: GraphQLNamedType) -> None:
         if isinstance(named, GraphQLInterfaceType | GraphQLUnionType):
@@ -133,13 +135,20 @@ class ReachabilityIndex:
         if isinstance(named, GraphQLObjectType | GraphQLInterfaceType):
             for entry in self._selectable(named):
                 entry = self._fields.setdefault(entry.coordinate, entry)
-                doubts = (not is_non_null_type(entry.field.type)) + 2 * (entry.parent != named.name)
-                doubts += 4 * (not self.owner(entry).built_in)
-                steps = _ARGUMENT * len(entry.required) + _STEP + doubts
+                steps = _ARGUMENT * len(entry.required) + _STEP + self._doubts(entry, named.name)
                 joins = 0 if entry.is_paging and entry.name == "nodes" else steps
                 self._graph.add_edge(named.name, entry.coordinate, steps=steps, joins=joins)
                 if not entry.is_leaf:
                     self._graph.add_edge(entry.coordinate, entry.returns.name, steps=0, joins=0)
+
+    def _doubts(self, entry: Entry, type_name: str) -> int:
+        """Among equally short ways, the one most likely to hold a value wins."""
+        return (
+            (not is_non_null_type(entry.field.type))
+            + (entry.parent == self.root and entry.name not in _MAIN_LISTS)
+            + 2 * (entry.parent != type_name)
+            + 4 * (not self.owner(entry).built_in)
+        )
 
     @staticmethod
     def _selectable(named: Any) -> Iterator[Entry]:
