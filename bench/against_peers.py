@@ -1,0 +1,132 @@
+"""Latency, disk, start, memory and queries, beside Phoenix, claude-tap and mitmdump."""
+
+import json
+import statistics
+import subprocess
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from pathlib import Path
+
+from bench import queries
+from bench.client import SEEDS, Call, Client, Timing, calls_of, median_times, refusals
+from bench.report import Row, at_most, figure, ratio
+from bench.subjects import HERE, Running, Subjects, disk_megabytes
+
+CALLS = 100 * len(SEEDS)
+
+
+def proxies(subjects: Subjects) -> Iterator[Row]:
+    with ExitStack() as stack:
+        starts = {
+            "turngraph": subjects.turngraph("latency"),
+            "mitmdump": subjects.mitmdump(),
+            "claude-tap": subjects.claude_tap(),
+        }
+        running = {name: stack.enter_context(start) for name, start in starts.items()}
+        clients = {name: each.client() for name, each in running.items()} | {
+            "direct": Client(subjects.provider_port)
+        }
+        timings: dict[str, list[Timing]] = {name: [] for name in clients}
+        order = list(clients)
+        for call in (call for seed in SEEDS for call in calls_of(seed)):
+            order.append(order.pop(0))
+            for name in order:
+                timings[name].append(clients[name].call(call))
+        assert queries.turngraph_calls(clients["turngraph"]) == CALLS
+    for measure, field, limit in (("first byte", "first_byte_ms", 0.6), ("whole call", "whole_ms", 0.3)):
+        medians = {
+            name: statistics.median(getattr(each, field) for each in timings[name]) for name in timings
+        }
+        added = {name: median - medians["direct"] for name, median in medians.items()}
+        also = f", claude-tap {figure(added['claude-tap'], 'ms')}"
+        yield ratio(
+            f"Added to the {measure}, p50",
+            added["turngraph"],
+            added["mitmdump"],
+            limit,
+            "ms",
+            "mitmdump",
+            also,
+        )
+    others = ", ".join(
+        f"{name} {figure(disk_megabytes(running[name].home), 'MB')}" for name in ("claude-tap", "mitmdump")
+    )
+    yield at_most("Disk", disk_megabytes(running["turngraph"].home), 5, "MB", others)
+
+
+def spacing(subjects: Subjects) -> Iterator[Row]:
+    with subjects.turngraph("indented") as server:
+        client = server.client()
+        for call in (call for seed in SEEDS for call in calls_of(seed)):
+            client.call(Call(call.name, json.dumps(json.loads(call.body), indent=2).encode()))
+    yield at_most("Disk, with indented JSON", disk_megabytes(server.home), 5, "MB")
+
+
+def phoenix(subjects: Subjects) -> Iterator[Row]:
+    spans = _spans(subjects)
+    with subjects.turngraph("base") as ours, subjects.phoenix() as theirs:
+        our_seconds, their_seconds = (
+            record_workload(ours),
+            _load_spans(theirs.client(), spans, "calls", CALLS),
+        )
+        yield ratio("Until all are queryable", our_seconds, their_seconds, 0.1, "s", "Phoenix")
+        record_refusals(ours)
+        _load_spans(theirs.client(), spans, "refusals", CALLS + len(refusals()))
+        asked = {"ours": queries.of_turngraph(ours.client()), "theirs": queries.of_phoenix(theirs.client())}
+        for name in asked["ours"]:
+            times = median_times({side: questions[name] for side, questions in asked.items()})
+            yield ratio(name, times["ours"], times["theirs"], 0.1, "ms", "Phoenix")
+        yield ratio("Start to first answer", ours.start_seconds, theirs.start_seconds, 0.15, "s", "Phoenix")
+        yield at_most(
+            "Peak memory",
+            ours.peak_megabytes(),
+            200,
+            "MB",
+            f"Phoenix {figure(theirs.peak_megabytes(), 'MB')}",
+        )
+
+
+def record_workload(server: Running) -> float:
+    """Seconds from the first call, with the sessions side by side, until a query counts them all."""
+    sessions = [(server.client(), list(calls_of(seed))) for seed in SEEDS]
+    began = time.perf_counter()
+    with ThreadPoolExecutor(len(sessions)) as pool:
+        list(pool.map(lambda session: list(map(session[0].call, session[1])), sessions))
+    _wait_until(lambda: queries.turngraph_calls(sessions[0][0]) >= CALLS)
+    return time.perf_counter() - began
+
+
+def record_refusals(server: Running) -> None:
+    client = server.client()
+    for call in refusals():
+        client.call(call)
+
+
+def _spans(subjects: Subjects) -> Path:
+    """Made once and kept beside the peers: the instrumented SDK takes minutes."""
+    folder = subjects.peers / "spans"
+    if not any(folder.glob("refusals-*.pb")):
+        folder.mkdir(exist_ok=True)
+        command = [subjects.peers / "phoenix/bin/python", "-m", "bench.phoenix_spans"]
+        command += [f"http://127.0.0.1:{subjects.provider_port}", folder]
+        subprocess.run(command, check=True, cwd=HERE.parent, env={"HOME": str(subjects.work)})
+    return folder
+
+
+def _load_spans(client: Client, folder: Path, kind: str, total: int) -> float:
+    requests = [path.read_bytes() for path in sorted(folder.glob(f"{kind}-*.pb"))]
+    began = time.perf_counter()
+    for request in requests:
+        client.post("/v1/traces", request, "application/x-protobuf")
+    _wait_until(lambda: queries.phoenix_spans(client) >= total)
+    return time.perf_counter() - began
+
+
+def _wait_until(done: Callable[[], bool]) -> None:
+    deadline = time.monotonic() + 900
+    while not done():
+        if time.monotonic() > deadline:
+            raise TimeoutError("The calls never became queryable.")
+        time.sleep(0.2)
