@@ -9,6 +9,7 @@ from turngraph.dialects.failures import failure_from_text
 from turngraph.live.context import Context
 from turngraph.live.registry import resolver
 from turngraph.model.base import JSON
+from turngraph.model.evicted import EvictedError
 from turngraph.model.jsondata import at_pointer
 from turngraph.model.kinds import (
     ErrorKind,
@@ -31,6 +32,7 @@ from .arguments import (
     SessionId,
     sliced,
 )
+from .evictions import notice_evicted, refuse_if_evicted
 
 Kind = Annotated[ErrorKind | None, Doc("Only errors of this kind.")]
 
@@ -52,25 +54,27 @@ def errors(
     order: Ordering = NEWEST_FIRST,
 ) -> Page[ApiError]:
     """Failed model calls across all sessions, as the wire or the harness saw them."""
-    return context.store.page(
-        ApiError,
-        Paging(first, after, order),
-        session_id=session_id,
-        kind=kind,
-        request_id=request_id,
-        status=status,
-        signature=signature,
-        model=model,
-        provider=provider,
-        since=since,
-        until=until,
-    )
+    where = {
+        "session_id": session_id,
+        "kind": kind,
+        "request_id": request_id,
+        "status": status,
+        "signature": signature,
+        "model": model,
+        "provider": provider,
+        "since": since,
+        "until": until,
+    }
+    notice_evicted(context, context.store.page(EvictedError, Paging(1), **where).nodes)
+    return context.store.page(ApiError, Paging(first, after, order), **where)
 
 
 @resolver(on="Query")
 def error(context: Context, id: Id) -> ApiError | None:
-    """One failure."""
-    return context.store.get(ApiError, id)
+    """One failure (error EVICTED if retention dropped it)."""
+    if (found := context.store.get(ApiError, id)) is None:
+        refuse_if_evicted(context, id)
+    return found
 
 
 @resolver(on="Session", name="errors")
@@ -85,14 +89,15 @@ def session_errors(
     order: Ordering = NEWEST_FIRST,
 ) -> Page[ApiError]:
     """The session's failed attempts."""
-    return context.store.child_page(
-        session, ApiError, "session_id", Paging(first, after, order), kind=kind, since=since, until=until
-    )
+    store, where = context.store, {"kind": kind, "since": since, "until": until}
+    notice_evicted(context, store.child_page(session, EvictedError, "session_id", Paging(1), **where).nodes)
+    return store.child_page(session, ApiError, "session_id", Paging(first, after, order), **where)
 
 
 @resolver(on="Turn", name="errors")
 def turn_errors(turn: Turn, context: Context) -> list[ApiError]:
     """An error for each attempt that failed, oldest first."""
+    notice_evicted(context, context.store.children(turn, EvictedError, "turn_id"))
     return context.store.children(turn, ApiError, "turn_id")
 
 

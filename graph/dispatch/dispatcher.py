@@ -10,6 +10,7 @@ from turngraph.dispatch.registry import Registry
 from turngraph.dispatch.transaction import PendingEffects, Transaction
 from turngraph.model.kinds import DispatchStatus
 from turngraph.model.records import DispatchEntry
+from turngraph.model.warnings import DEFAULT_STALL_SECONDS
 from turngraph.store.history import detail_columns, detail_of
 from turngraph.store.store import Store, StoreUnavailable
 
@@ -17,8 +18,9 @@ logger = logging.getLogger("turngraph")
 
 
 class Dispatcher:
-    def __init__(self, store: Store) -> None:
+    def __init__(self, store: Store, stall_seconds: float = DEFAULT_STALL_SECONDS) -> None:
         self.store = store
+        self.stall_seconds = stall_seconds
         self.registry = Registry(BUILT_IN_TYPES)
         # Called on the writing thread after each commit, so they must only signal.
         self.listeners: set[Callable[[], object]] = set()
@@ -27,7 +29,7 @@ class Dispatcher:
     def transaction(self, origin: str) -> Iterator[Transaction]:
         """All that is applied inside the block is on disk when it ends, or none of it is."""
         with self.store.write() as writer:
-            transaction = Transaction(writer, self.registry, origin)
+            transaction = Transaction(writer, self.registry, origin, self.stall_seconds)
             yield transaction
             transaction.sessions.flush()
         for pending in transaction.pending:

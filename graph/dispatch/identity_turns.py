@@ -11,6 +11,7 @@ from turngraph.model.records import ApiError, Capture, Message, Turn
 from turngraph.model.usage import USAGE_FIELDS
 from turngraph.store.tables.reports import Report
 from turngraph.store.tables.runtime import pins
+from turngraph.store.warnings import drop_repeated_warnings
 from turngraph.store.writer import Writer
 
 _LONGEST_HISTORY = 500
@@ -38,6 +39,7 @@ def merge_turns(transaction: Transaction, one: Turn, other: Turn) -> Turn:
     for turn in (kept, gone):
         sessions.open(turn.session_id, turn.at).add_usage(None, replacing=turn.usage)
     replace_turn(writer, gone, kept)
+    drop_repeated_warnings(writer, kept)
     merged = writer.update(kept, **facts | dict.fromkeys(USAGE_FIELDS))
     if kept.session_id != gone.session_id:
         move_to_session(writer, merged.session_id, turn_id=merged.id)

@@ -11,6 +11,7 @@ from turngraph.dispatch.messages import Place, add_message
 from turngraph.dispatch.registry import EventType, Handled
 from turngraph.dispatch.reported_attempts import is_answered, settle_turn, store_reply
 from turngraph.dispatch.transaction import Applying
+from turngraph.dispatch.warnings import judge_report
 from turngraph.model.conversation import Failure, Part
 from turngraph.model.events import Event
 from turngraph.model.ids import new_id
@@ -62,12 +63,13 @@ def project_exchange(applying: Applying) -> None:
 
     if exchange.purpose is not Purpose.CONVERSATION and turn.last_capture_id is None:
         turn = writer.update(turn, purpose=exchange.purpose)
+    reply = [part.as_part() for part in exchange.reply]
     is_alone = report.attempt_id == report.id
     if is_alone or report.reply_message_id or not is_answered(writer, report):
-        report = store_reply(writer, turn, report, [part.as_part() for part in exchange.reply])
+        report = store_reply(writer, turn, report, reply)
     if failure and report.error_id is None:
         report = _record_failure(applying, turn, report, failure)
-    settle_turn(applying.transaction, turn, applying.seq)
+    judge_report(applying.transaction, settle_turn(applying.transaction, turn, applying.seq), reply)
     applying.turn_id, applying.result = turn.id, {"turn": turn.id}
     if twin or turn.session_id != applying.session.id or turn.last_capture_id:
         applying.afterwards.append(partial(_join, applying, report, twin))

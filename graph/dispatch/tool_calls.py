@@ -3,6 +3,7 @@
 import json
 from collections.abc import Sequence
 
+from turngraph.dispatch.warnings import judge_result
 from turngraph.model import jsondata
 from turngraph.model.conversation import Part
 from turngraph.model.ids import key_of, new_id
@@ -95,7 +96,7 @@ def _awaiting(calls: Sequence[ToolCall]) -> list[ToolCall]:
 
 def _answer(writer: Writer, message: Message, position: int, part: Part) -> None:
     if awaiting := _awaiting(calls_like(writer, message.session_id, part)):
-        writer.update(
+        answered = writer.update(
             awaiting[-1],
             status=ToolStatus.FAILED if part.failed else ToolStatus.ANSWERED,
             answered_at=message.at,
@@ -104,3 +105,4 @@ def _answer(writer: Writer, message: Message, position: int, part: Part) -> None
             result_part=position,
             result_key=key_of(part.text),
         )
+        judge_result(writer, answered)

@@ -63,8 +63,9 @@ class PendingEffects:
 
 
 class Transaction:
-    def __init__(self, writer: Writer, registry: Registry, origin: str) -> None:
+    def __init__(self, writer: Writer, registry: Registry, origin: str, stall_seconds: float) -> None:
         self.writer = writer
+        self.stall_seconds = stall_seconds
         self.sessions = OpenSessions(writer)
         self.pending: list[PendingEffects] = []
         self.registry = registry

@@ -44,6 +44,8 @@ class Call:
     response_bytes: int = 0
     # More came than could be kept.
     overflowed: bool = False
+    # The sides, request or response, from whose body a remote sender has removed a credential.
+    redacted: frozenset[str] = frozenset()
     duration_ms: float | None = None
     problem: str | None = None
     ending: Ending | None = None
@@ -53,6 +55,12 @@ class Call:
 
     def moment(self, milliseconds: float) -> datetime:
         return self.at + timedelta(milliseconds=milliseconds)
+
+    def end(self, ending: Ending, problem: str | None = None) -> None:
+        """Only the first ending counts."""
+        if self.ending is None:
+            self.duration_ms, self.problem = self.elapsed_ms(), problem
+            self.ending = ending
 
     def respond(self, status: int, headers: Headers) -> None:
         self.response_headers, self.first_byte_ms = headers, self.elapsed_ms()

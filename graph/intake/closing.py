@@ -7,6 +7,7 @@ from turngraph.dispatch.errors import Sighting, record_error, short_id
 from turngraph.dispatch.identity import join_capture
 from turngraph.dispatch.messages import Place, add_message
 from turngraph.dispatch.transaction import Transaction
+from turngraph.dispatch.warnings import judge_capture
 from turngraph.intake.opening import exchange_data
 from turngraph.intake.received import Result
 from turngraph.model.conversation import Reply
@@ -52,6 +53,7 @@ def close_call(
         if usage is not None:
             transaction.sessions.open(turn.session_id, at).add_usage(usage)
         turn = _finish_turn(writer, turn, capture, ending | {"ended_at": at, "last_seq": seq}, reply)
+        judge_capture(transaction, turn, capture, reply)
     if result.failure is not None and capture.method not in _PROBING_METHODS:
         sighting = Sighting(
             result.failure,

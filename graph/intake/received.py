@@ -123,7 +123,7 @@ class ReceivedResponse:
         reply = reader.reply() if reader.streamed else None
         for secret in self._credentials.found_in("".join(part.text for part in reply.parts) if reply else ""):
             scrubbed = _without_split_echo(scrubbed, secret.encode())
-        head.redacted = scrubbed != body
+        head.redacted = scrubbed != body or "response" in self._call.redacted
         return scrubbed
 
 

@@ -28,7 +28,7 @@ class SentRequest:
         self.head = Head(credentials.strip_headers(call.request_headers))
         body = self._decoded(call.request_body)
         self.body = credentials.scrub(body)
-        self.head.redacted = self.body != body
+        self.head.redacted = self.body != body or "request" in call.redacted
         self.layout = splitter.split(self.body)
         recognised = None if raw else recognise(call.method, path_of(self.url))
         self.dialect: Dialect | None = recognised[0] if recognised else None

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -29,3 +29,5 @@ class Context:
     graph: LiveGraph
     runtime: Runtime
     caller: Caller
+    # What the data cannot show, such as that matching records were evicted. Sent as `extensions.notices`.
+    notices: set[str] = field(default_factory=set)

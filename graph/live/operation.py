@@ -87,7 +87,9 @@ class Operation:
         if result.errors and time.monotonic() > executor.deadline:
             # They come from the interrupted store.
             return self.failed(self.limits.refusal("seconds"))
-        return Answer(response(result, self.graph), self.type)
+        notices = sorted(executor.context_value.notices)
+        extensions = {"extensions": {"notices": notices}} if notices else {}
+        return Answer(response(result, self.graph) | extensions, self.type)
 
     def interrupt(self) -> None:
         """Called from another thread when the time is up, to end a statement that is still running."""

@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from datetime import timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
@@ -10,8 +11,11 @@ from turngraph.dispatch.dispatcher import Dispatcher
 from turngraph.dispatch.transaction import Receipt
 from turngraph.intake.events import take_events
 from turngraph.intake.recorder import Recorder
+from turngraph.intake.recording import LEASE
 from turngraph.live.context import Caller, Context
+from turngraph.live.upkeep import Upkeep
 from turngraph.model.events import Event
+from turngraph.model.warnings import DEFAULT_STALL_SECONDS
 from turngraph.store.store import Store
 
 if TYPE_CHECKING:
@@ -23,17 +27,28 @@ _API_CALLER = Caller()
 
 
 class Runtime:
-    def __init__(self, store: str | Path, *, resolvers: Sequence[Path] = (), dev: bool = False) -> None:
+    def __init__(
+        self,
+        store: str | Path,
+        *,
+        resolvers: Sequence[Path] = (),
+        dev: bool = False,
+        lease: timedelta = LEASE,
+        stall_seconds: float = DEFAULT_STALL_SECONDS,
+    ) -> None:
         self.dev = dev
         self.closed = False
-        self.store = Store(store)
-        self.dispatcher = Dispatcher(self.store)
-        self.recorder = Recorder(self.dispatcher)
+        # A locked store must be noticed well within a lease.
+        self.store = Store(store, lock_wait=lease.total_seconds() / 3)
+        self.dispatcher = Dispatcher(self.store, stall_seconds)
+        self.recorder = Recorder(self.dispatcher, lease)
+        self.upkeep = Upkeep(self.dispatcher, self.recorder)
         # By name, the URLs that the proxy forwards to; none until an app is made.
         self.upstreams: Mapping[str, str] = {}
         self._resolver_folders = resolvers
         self._building = threading.Lock()
         self._live: tuple[GraphHolder, QueryRunner] | None = None
+        self.upkeep.start()
 
     @property
     def graphs(self) -> "GraphHolder":
@@ -58,6 +73,7 @@ class Runtime:
         if self._live is not None:
             self.graphs.close()
             self.runner.close()
+        self.upkeep.close()
         self.recorder.close()
         self.store.close()
 

@@ -193,6 +193,10 @@ class CapturedMessage(Data):
     headers: dict[str, str] | list[tuple[str, str]] = Field(default_factory=dict)
     body: Any = None
     body_base64: str | None = None
+    # The sender replaced a credential in the body.
+    redacted: bool = False
+    # The body was too large to send: a request's is left out, and a response's is its beginning.
+    incomplete: bool = False
 
 
 class CapturedRequest(CapturedMessage):
@@ -210,7 +214,7 @@ class ExchangeCaptured(Data):
     provider: Name | None = None
     request: CapturedRequest
     response: CapturedResponse | None = None
-    ending: Literal["complete", "cut", "aborted"] = "complete"
+    ending: Literal["complete", "cut", "aborted", "interrupted"] = "complete"
     problem: str | None = None
     first_byte_ms: Milliseconds | None = None
     duration_ms: Milliseconds | None = None

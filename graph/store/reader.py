@@ -157,6 +157,11 @@ class Reader:
         self._adopt(records)
         return records
 
+    def together(self, records: list[R]) -> list[R]:
+        """Make peers of records that were computed rather than selected."""
+        self._adopt(records)
+        return records
+
     def execute(self, statement: sa.Executable, values: Any = None) -> sa.CursorResult[Any]:
         if self._interrupted:
             raise Refusal(
