@@ -58,8 +58,7 @@ def join(
     sessions = [turn.session_id]
     for relative in relatives:
         other = writer.get(Turn, relative.id)
-        # Two captures never merge.
-        if other and other.id != turn.id and not (other.last_capture_id and turn.last_capture_id):
+        if other and other.id != turn.id and _may_merge(writer, turn, other):
             sessions.append(other.session_id)
             turn = merge_turns(transaction, turn, other)
     if twin and writer.current_id(twin.turn.id) == turn.id:
@@ -90,6 +89,15 @@ def join_capture(transaction: Transaction, capture: Capture) -> None:
         unite_sessions(transaction, error.session_id, capture.session_id)
 
 
+def _may_merge(writer: Writer, one: Turn, other: Turn) -> bool:
+    """Two captures are two calls. They share a turn only as a failure and its retry."""
+    if one.last_capture_id is None or other.last_capture_id is None:
+        return True
+    earlier = writer.get(Capture, min(one, other, key=lambda turn: turn.first_seq).last_capture_id)
+    has_failed = earlier is not None and earlier.outcome not in (Outcome.OK, Outcome.RUNNING)
+    return has_failed and (one.history_key, one.prompt_key) == (other.history_key, other.prompt_key)
+
+
 def _with_id(writer: Writer, **wanted: str | None) -> list[Report]:
     return writer.find(Report, Order.NEWEST_FIRST, _MOST_CANDIDATES, **wanted) if all(wanted.values()) else []
 
@@ -107,8 +115,10 @@ def _candidates(writer: Writer, report: Report, previous: Turn | None) -> Iterat
         yield [*captures, *others]
     elif report.outcome is Outcome.FAILED and report.ended_at:
         # Some agents write no id for a failure. It is the wire's if both have it at one time and place.
-        window = {"since": report.ended_at - _SAME_MOMENT, "until": report.ended_at + _SAME_MOMENT}
-        errors = writer.find(ApiError, session_id=report.session_id, has_capture_id=True, **window)
+        since, until = report.ended_at - _SAME_MOMENT, report.ended_at + _SAME_MOMENT
+        errors = writer.find(
+            ApiError, session_id=report.session_id, has_capture_id=True, since=since, until=until
+        )
         yield [
             capture
             for error in errors

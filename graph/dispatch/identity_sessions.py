@@ -76,8 +76,15 @@ def _state_after(transaction: Transaction, entry: DispatchEntry, detail: Detail,
     event_type = transaction.registry.types.get(entry.type)
     try:
         if event_type and entry.status is DispatchStatus.APPLIED:
-            envelope = {"id": entry.event_id, "at": entry.at, "turn": entry.turn_id, "origin": entry.origin}
-            event = Event(session=entry.session_id, type=entry.type, data=detail.data, **envelope)
+            event = Event(
+                session=entry.session_id,
+                type=entry.type,
+                data=detail.data,
+                id=entry.event_id,
+                at=entry.at,
+                turn=entry.turn_id,
+                origin=entry.origin,
+            )
             return run_handler(event_type.handler, state, event, None).state
         # The handler lives in another process, so only what it did is known.
         return apply_changes(copy.deepcopy(state), detail.changes) if detail.changes else state

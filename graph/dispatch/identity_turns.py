@@ -41,6 +41,8 @@ def merge_turns(transaction: Transaction, one: Turn, other: Turn) -> Turn:
     replace_turn(writer, gone, kept)
     drop_repeated_warnings(writer, kept)
     merged = writer.update(kept, **facts | dict.fromkeys(USAGE_FIELDS))
+    for attempt, capture in enumerate(writer.find(Capture, turn_id=merged.id), 1):
+        writer.update(capture, attempt=attempt)
     if kept.session_id != gone.session_id:
         move_to_session(writer, merged.session_id, turn_id=merged.id)
     return merged

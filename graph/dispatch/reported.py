@@ -42,7 +42,7 @@ def project_exchange(applying: Applying) -> None:
     _note_inference(applying)
     failure = _failure(exchange)
     told = _report_of(applying, failure)
-    known = writer.get(Report, told.id) if exchange.key or exchange.reply_id else None
+    known = writer.first(Report, id=told.id) if exchange.key or exchange.reply_id else None
     turn = writer.get(Turn, known.turn_id) if known else None
     if known and turn:
         report = writer.update(known, **_news(known, told))
@@ -56,7 +56,8 @@ def project_exchange(applying: Applying) -> None:
     else:
         if known:
             writer.delete(reports, reports.c.id == known.id)
-        twin = identity.twin_of(writer, told, reported_lineage.named_turn(applying, exchange.previous))
+        previous = reported_lineage.named_turn(applying, exchange.previous) if failure else None
+        twin = identity.twin_of(writer, told, previous)
         turn = reported_lineage.turn_for(applying, told, twin.turn if twin else None)
         placed = {"turn_id": turn.id, "attempt_id": twin.attempt_id if twin else told.id}
         report = writer.add(told.model_copy(update=placed))
@@ -107,7 +108,11 @@ def _report_of(applying: Applying, failure: Failure | None) -> Report:
     exchange: ExchangeReported = applying.data
     key = exchange.key or (exchange.reply_id and f"{exchange.source} {exchange.provider} {exchange.reply_id}")
     report_id = reported_lineage.report_id(applying, key) if key else new_id("rep")
-    fields = {name: getattr(exchange, name) for name in (*_LATE_FIELDS, "source", "attempts", "position")}
+    fields: dict[str, Any] = {
+        name: getattr(exchange, name) for name in (*_LATE_FIELDS, "source", "attempts", "position")
+    }
+    if failure:
+        fields["request_id"] = failure.request_id
     is_running = exchange.ending is Outcome.RUNNING
     return Report(
         id=report_id,
@@ -118,7 +123,7 @@ def _report_of(applying: Applying, failure: Failure | None) -> Report:
         attempt_id=report_id,
         outcome=exchange.ending,
         conversation_key=reported_lineage.conversation_key(exchange),
-        **fields | dict(exchange.usage or ()) | ({"request_id": failure.request_id} if failure else {}),
+        **fields | dict(exchange.usage or ()),
     )
 
 

@@ -63,8 +63,9 @@ def store_reply(writer: Writer, turn: Turn, report: Report, parts: Sequence[Part
         }
         new = [Part(PartKind.OTHER) if at in opened else part for at, part in enumerate(parts)]
         tool_calls.pair(writer, message, new if delivered else [])
+    is_first = turn.last_seq == turn.first_seq == writer.last_seq
     reply_ids = {reply_id_marker(report.reply_id)} if report.reply_id else set()
-    note_maker(writer, turn.id, id_markers(parts) | text_markers(parts) | reply_ids)
+    note_maker(writer, turn.id, id_markers(parts) | text_markers(parts) | reply_ids, first_time=is_first)
     return writer.update(report, reply_message_id=message.id, reply_size=size)
 
 

@@ -106,12 +106,14 @@ def take_input(applying: Applying, turn: Turn, *, repeated: bool) -> None:
 
 def link_later_turn(writer: Writer, turn: Turn, report: Report) -> None:
     """A call that was reported before the one it continues stored that one's messages as its history."""
-    later = writer.first(Turn, session_id=turn.session_id, since=turn.at + _INSTANT, no_previous_id=True)
+    later = writer.first(Turn, session_id=turn.session_id, since=turn.at + _INSTANT)
     history = history_of(writer, later) if later and report.reply_message_id else []
     if later and history:
         dropped = drop_twins(writer, history, writer.find(Message, turn_id=turn.id))
         if history[-1] in dropped:
             writer.update(later, previous_id=turn.id)
+            for message in history:
+                writer.update(message, turn_id=turn.id, at=turn.at)
 
 
 def _claim_waiting(writer: Writer, session_id: str, turn: Turn) -> list[Message]:

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from support.recorded import Recorded
+from turngraph.testing import Answer, Call, Fault
 
 SAMPLES = Path(__file__).parents[3] / "shared" / "samples"
 EXPECTED = json.loads((SAMPLES / "expected.json").read_text())["files"] if SAMPLES.is_dir() else {}
@@ -62,4 +63,46 @@ def test_every_figure_matches_even_after_a_second_import(service, name):
     expected = {key: value for key, value in EXPECTED[name].items() if key not in NOT_RECORDED}
     found = figures(recorded)
     assert {key: found[key] for key in expected} == expected
+    recorded.audit()
+
+
+def mock_answer(name, number, step):
+    """What the mock that the agent ran against gave as its answer of this number."""
+    if step.isdigit():
+        return Fault(int(step))
+    is_pi = name.startswith("pi/")
+    call = Call("bash" if is_pi else "exec_command", id=f"{'toolu' if is_pi else 'call'}_mock{number}")
+    return Answer(
+        call if step == "t" else "The file has two lines.", id=f"{'msg' if is_pi else 'resp'}_mock{number}"
+    )
+
+
+@pytest.mark.parametrize("wire_first", [True, False], ids=["wire first", "wire last"])
+@pytest.mark.parametrize("name", [name for name in EXPECTED if "on_the_wire" in EXPECTED[name]] or ["absent"])
+def test_a_real_agents_requests_and_its_transcript_are_the_same_turns(service, name, wire_first):
+    recorded, expected = Recorded(service.runtime), EXPECTED[name]
+    if not wire_first:
+        recorded.load(SAMPLES / name)
+    upstream = "anthropic" if name.startswith("pi/") else "openai"
+    for number, line in enumerate((SAMPLES / expected["on_the_wire"]["file"]).read_text().splitlines(), 1):
+        request = json.loads(line)
+        headers = {
+            key: value
+            for key, value in dict(request["headers"]).items()
+            if key.lower() not in ("host", "content-length")
+        }
+        service.provider.add(mock_answer(name, number, str(request["step"])))
+        service.http.post(f"/proxy/{upstream}{request['path']}", json=request["body"], headers=headers)
+    recorded.load(SAMPLES / name)
+
+    (session,) = recorded.parents()
+    found, turns = figures(recorded), recorded.turns(session)
+    assert not recorded.session(session)["inferred"]
+    assert (len(turns), sum(len(turn["captures"]) for turn in turns)) == (
+        expected["replies"],
+        expected["on_the_wire"]["requests"],
+    )
+    assert (found["tool_calls"], found["tool_results"]) == (expected["tool_calls"],) * 2
+    assert found["api_errors"] == expected["on_the_wire"]["failed"]
+    assert sum(text == "Read notes.txt then count its lines" for _, text in recorded.messages(session)) == 1
     recorded.audit()

@@ -81,7 +81,7 @@ def error_of(record: Fields) -> ReportedError | None:
         return None
     error = as_dict(record.get("error"))
     fault = _network_fault(record)
-    said = [
+    said: list[object] = [
         json_text(error.get("error") or None),
         error.get("message"),
         error.get("formatted"),
