@@ -1,0 +1,59 @@
+import json
+import signal
+import subprocess
+from contextlib import contextmanager
+
+import pytest
+
+from support.commands import TURNGRAPH, turngraph
+from support.service import serving
+from turngraph.testing import Conversation, Fault
+
+
+@contextmanager
+def tailing(*arguments):
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    with subprocess.Popen([*TURNGRAPH, "tail", *arguments], **pipes) as process:
+        try:
+            assert process.stderr.readline().startswith("Following from cursor")
+            yield process
+        finally:
+            process.kill()
+
+
+def report(message, session="s1"):
+    return {"session": session, "type": "error.reported", "data": {"message": message}}
+
+
+def test_a_failure_is_one_harmless_line(service):
+    with tailing("--url", service.url) as process:
+        service.call(Conversation("anthropic").user("Hi"), Fault(429, "Slow\ndown\x1b[2J"), session="s1")
+        line = next(line for line in process.stdout if " error " in line)
+        assert "  s1  turn 1 FAILED" in process.stdout.readline()
+    assert line.endswith("RATE_LIMIT 429 Slow down\\u001b[2J\n")
+
+
+@pytest.mark.parametrize("through", ["--url", "--store"])
+def test_an_interrupted_tail_says_where_to_go_on(service, store_location, through):
+    source = (through, service.url if through == "--url" else store_location)
+    with tailing("errors", "--json", "--session=s1", *source) as process:
+        service.send(report("another's", "s2"), report("ours"))
+        update = json.loads(process.stdout.readline())
+        process.send_signal(signal.SIGINT)
+        assert (process.wait(60), process.stderr.read()) == (0, "Go on with --after 2\n")
+    assert (update["cursor"], update["error"]["message"]) == ("2", "ours")
+
+
+def test_a_server_that_stops_ends_the_tail_with_its_cursor(runtime, provider):
+    runtime.dispatch([report("earlier")])
+    server = serving(runtime, provider)
+    with tailing("log", "--after=0", "--url", server.__enter__().url) as process:
+        assert process.stdout.readline().endswith("entry 1 error.reported APPLIED\n")
+        server.__exit__(None, None, None)
+        assert process.wait(60) == 2
+        assert process.stderr.read().endswith("go on with --after 1\n")
+
+
+def test_a_bad_cursor_is_refused(service):
+    result = turngraph("tail", "--after=soon", "--url", service.url)
+    assert (result.returncode, "BAD_CURSOR" in result.stderr) == (2, True)
