@@ -62,14 +62,16 @@ def _call_of(event: Event, exchange: ExchangeCaptured, origin: str) -> Call:
             (SESSION_HEADER, event.session)
         ]
     duration_ms = exchange.duration_ms or 0.0
+    sides = {"request": request, "response": response}
     call = Call(
         provider=exchange.provider or provider_name(request.url),
         method=request.method.upper(),
         url=request.url,
         request_headers=headers,
-        request_body=_body(request, "request"),
+        request_body=None if request.incomplete else _body(request, "request"),
         origin=origin,
         at=event.at or now() - timedelta(milliseconds=duration_ms),
+        redacted=frozenset(side for side, message in sides.items() if message and message.redacted),
         duration_ms=duration_ms,
         problem=exchange.problem,
         ending=Ending.CUT
@@ -80,6 +82,7 @@ def _call_of(event: Event, exchange: ExchangeCaptured, origin: str) -> Call:
         call.status, call.response_headers = response.status, _headers(response)
         call.first_byte_ms = exchange.first_byte_ms
         body, start = _body(response, "response"), 0
+        call.overflowed, call.response_bytes = response.incomplete, len(body)
         for at_ms, size in [*exchange.arrivals, (duration_ms, len(body))]:
             if frame := body[start : start + size]:
                 call.frames.append((at_ms, frame))

@@ -1,0 +1,101 @@
+"""What a store in this process and a remote server have in common."""
+
+from __future__ import annotations
+
+import atexit
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Self
+
+from turngraph.api.remote import refusal_from
+from turngraph.dispatch.transaction import Receipt
+from turngraph.model.events import Event, as_name
+from turngraph.model.refusal import Refusal
+
+if TYPE_CHECKING:
+    import httpx2
+
+    from turngraph.intake.transport_tap import CallSink, Tap
+
+
+class Client(ABC):
+    """Safe to share between threads. Its methods block, so call them off an event loop."""
+
+    def __init__(self, sink: CallSink) -> None:
+        self._sink = sink
+        self._closed = False
+        # Calls are recorded a moment after they end, and a script's last one must not be lost.
+        atexit.register(self.close)
+
+    def dispatch(self, *events: Event | Mapping[str, Any]) -> list[Receipt]:
+        """Record all the events, or raise a Refusal and record none. When it returns, they are on disk."""
+        self._check_usable()
+        return self._dispatch(events)
+
+    def query(self, query: str, variables: Mapping[str, Any] | None = None) -> dict[str, Any]:
+        """The `data` of a GraphQL query or mutation. Any error in its response is raised as a Refusal."""
+        self._check_usable()
+        response = self._query(query, dict(variables or {}))
+        if refusal := refusal_from(response.get("errors")):
+            raise refusal
+        data: dict[str, Any] = response["data"]
+        return data
+
+    def transport(
+        self,
+        inner: httpx2.BaseTransport | None = None,
+        *,
+        session: str | None = None,
+        provider: str | None = None,
+    ) -> httpx2.BaseTransport:
+        """A transport for an `httpx2.Client` that records each call, and sends it through `inner` if given.
+
+        Without `session`, sessions are found as for a proxied call. `provider` names whoever is called.
+        """
+        from turngraph.intake.transport import RecordingTransport
+
+        return RecordingTransport(self._tapping(session, provider), inner)
+
+    def async_transport(
+        self,
+        inner: httpx2.AsyncBaseTransport | None = None,
+        *,
+        session: str | None = None,
+        provider: str | None = None,
+    ) -> httpx2.AsyncBaseTransport:
+        """As `transport`, for an `httpx2.AsyncClient`. It never blocks the event loop."""
+        from turngraph.intake.transport import AsyncRecordingTransport
+
+        return AsyncRecordingTransport(self._tapping(session, provider), inner)
+
+    def close(self) -> None:
+        """Record what is left. Calls still running become INTERRUPTED, and later ones pass unrecorded."""
+        if not self._closed:
+            self._closed = True
+            atexit.unregister(self.close)
+            self._close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _check_usable(self) -> None:
+        if self._closed:
+            raise Refusal("CLOSED", f"This {type(self).__name__} is closed. Open another.")
+
+    def _tapping(self, session: str | None, provider: str | None) -> Callable[[httpx2.Request], Tap]:
+        from turngraph.intake.transport_tap import Tap
+
+        names = as_name(session), as_name(provider)
+        return lambda request: Tap(None if self._closed else self._sink, request, *names)
+
+    @abstractmethod
+    def _dispatch(self, events: Sequence[Event | Mapping[str, Any]]) -> list[Receipt]: ...
+
+    @abstractmethod
+    def _query(self, query: str, variables: dict[str, Any]) -> dict[str, Any]: ...
+
+    @abstractmethod
+    def _close(self) -> None: ...

@@ -1,0 +1,147 @@
+"""A store that is open in this process."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+import threading
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from turngraph.api.client import Client
+from turngraph.dispatch.registry import EffectRunner, Handler, Interceptor
+from turngraph.dispatch.transaction import Receipt
+from turngraph.live.runtime import Runtime
+from turngraph.model.events import Event
+from turngraph.model.refusal import Refusal
+from turngraph.store.history import State
+from turngraph.store.locations import default_store
+
+if TYPE_CHECKING:
+    from starlette.types import ASGIApp
+
+H = TypeVar("H", bound=Handler)
+E = TypeVar("E", bound=EffectRunner)
+N = TypeVar("N", bound=Interceptor)
+T = TypeVar("T")
+
+
+class Turngraph(Client):
+    """Opens a store, or creates it: a SQLite file, a postgresql:// URL, or by default the command line's.
+
+    `resolvers` are folders of your own resolvers. With `dev`, the graph reloads when one of them changes.
+    """
+
+    def __init__(
+        self, store: str | Path | None = None, *, resolvers: Sequence[str | Path] = (), dev: bool = False
+    ) -> None:
+        folders = [resolvers] if isinstance(resolvers, str | Path) else resolvers
+        self._runtime = Runtime(store or default_store(), resolvers=list(map(Path, folders)), dev=dev)
+        self._handling = threading.local()
+        super().__init__(self._runtime.recorder)
+        if dev:
+            try:
+                self._runtime.graphs.watch()
+            except BaseException:
+                self.close()
+                raise
+
+    def handler(self, event_type: str) -> Callable[[H], H]:
+        """Register the pure `(state, event) -> (state, effects, result)` for one of your own event types."""
+        _check_name(event_type, '@graph.handler("todo.added")')
+
+        def register(function: H) -> H:
+            self._runtime.dispatcher.registry.add_handler(event_type, self._kept_pure(function))
+            return function
+
+        return register
+
+    def effect(self, effect_type: str) -> Callable[[E], E]:
+        """Register `(effect, event)` to run each effect of this type, once its event is on disk."""
+        _check_name(effect_type, '@graph.effect("notify")')
+
+        def register(function: E) -> E:
+            _check_sync(function)
+            self._runtime.dispatcher.registry.add_effect(effect_type, function)
+            return function
+
+        return register
+
+    def interceptor(self, function: N) -> N:
+        """Register `(state, event)` to see each event first. It returns a reason to block it, or None."""
+        self._runtime.dispatcher.registry.interceptors.append(self._kept_pure(function))
+        return function
+
+    def asgi_app(
+        self,
+        *,
+        token: str | None = None,
+        read_token: str | None = None,
+        allowed_hosts: Sequence[str] = (),
+        upstreams: Mapping[str, str] | None = None,
+    ) -> ASGIApp:
+        """All that `turngraph serve` serves, to run or to mount at any path. It needs no lifespan.
+
+        It cannot know where its host listens, so without `token` it answers loopback clients only.
+        """
+        from turngraph.intake.upstreams import parse_upstreams
+        from turngraph.serve.app import create_app
+        from turngraph.serve.mounted import loopback_only
+        from turngraph.serve.settings import ServeSettings
+
+        settings = ServeSettings(
+            token=token,
+            read_token=read_token,
+            allowed_hosts=[allowed_hosts] if isinstance(allowed_hosts, str) else allowed_hosts,
+            upstreams=parse_upstreams(f"{name}={url}" for name, url in (upstreams or {}).items()),
+        )
+        # A bad resolver should be refused now, and no request should wait for the graph on the host's loop.
+        _ = self._runtime.graphs
+        app = create_app(self._runtime, settings)
+        return app if token else loopback_only(app)
+
+    def _dispatch(self, events: Sequence[Event | Mapping[str, Any]]) -> list[Receipt]:
+        return self._runtime.dispatch(events)
+
+    def _query(self, query: str, variables: dict[str, Any]) -> dict[str, Any]:
+        return self._runtime.query(query, variables)
+
+    def _close(self) -> None:
+        self._runtime.close()
+
+    def _check_usable(self) -> None:
+        super()._check_usable()
+        if getattr(self._handling, "now", False):
+            message = (
+                "A handler or interceptor runs inside its event's transaction, so it cannot dispatch or query."
+                " Return an effect, and do that from the effect."
+            )
+            raise Refusal("INSIDE_HANDLER", message)
+
+    def _kept_pure(self, function: Callable[[State, Event], T]) -> Callable[[State, Event], T]:
+        """It runs under the store's write lock, where a dispatch would wait for itself."""
+        _check_sync(function)
+
+        @functools.wraps(function)
+        def guarded(state: State, event: Event) -> T:
+            self._handling.now = True
+            try:
+                return function(state, event)
+            finally:
+                self._handling.now = False
+
+        return guarded
+
+
+def _check_name(name: object, example: str) -> None:
+    if not isinstance(name, str):
+        raise TypeError(f"The decorator needs a type's name, as in {example}.")
+
+
+def _check_sync(function: Callable[..., object]) -> None:
+    if inspect.iscoroutinefunction(function):
+        raise TypeError(
+            f"{function!r} is async, and would never be awaited. Use a plain function;"
+            " an effect can hand work to a loop with asyncio.run_coroutine_threadsafe."
+        )

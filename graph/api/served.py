@@ -1,0 +1,54 @@
+"""A store that a running server holds."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from turngraph.api.client import Client
+from turngraph.api.remote import RemoteServer
+from turngraph.dispatch.transaction import Receipt
+from turngraph.intake.transport_remote import RemoteRecorder
+from turngraph.model import jsondata
+from turngraph.model.events import Event
+from turngraph.model.kinds import DispatchStatus
+from turngraph.model.refusal import Refusal
+
+
+class RemoteTurngraph(Client):
+    """Records to, and queries, the server at `url`. Nothing connects until there is something to send."""
+
+    def __init__(self, url: str, *, token: str | None = None) -> None:
+        server = self._server = RemoteServer(url, token)
+        self._recorder = RemoteRecorder(lambda event: server.dispatch([event]))
+        super().__init__(self._recorder)
+
+    def _dispatch(self, events: Sequence[Event | Mapping[str, Any]]) -> list[Receipt]:
+        batch = [_as_json(_fields(event), "BAD_EVENT", f"/{index}") for index, event in enumerate(events)]
+        # An event about a call must follow that call in the log.
+        self._recorder.catch_up()
+        return [
+            Receipt(
+                each["seq"],
+                each["status"] and DispatchStatus(each["status"]),
+                each["result"],
+                each["failure"],
+            )
+            for each in self._server.dispatch(batch)
+        ]
+
+    def _query(self, query: str, variables: dict[str, Any]) -> dict[str, Any]:
+        self._recorder.catch_up()
+        return self._server.query(query, _as_json(variables, "BAD_VARIABLES", "variables"))
+
+    def _close(self) -> None:
+        self._recorder.close()
+
+
+def _fields(event: object) -> object:
+    return dict(event) if isinstance(event, Event | Mapping) else event
+
+
+def _as_json(value: object, code: str, place: str) -> Any:
+    try:
+        return jsondata.loads(jsondata.dumps(value))
+    except (TypeError, ValueError, RecursionError) as error:
+        raise Refusal(code, f"This is not JSON ({error}). Convert it first.", place) from None
