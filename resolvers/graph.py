@@ -3,8 +3,8 @@
 from datetime import datetime
 from importlib.metadata import version as installed_version
 
+from turngraph.live.checking.manifest import manifest as manifest_of
 from turngraph.live.context import Context
-from turngraph.live.manifest import manifest as manifest_of
 from turngraph.live.registry import resolver
 from turngraph.model.base import JSON, Record
 from turngraph.model.refusal import Refusal

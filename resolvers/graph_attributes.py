@@ -8,12 +8,12 @@ from graphql.utilities.print_schema import print_input_value
 from typing_extensions import Doc
 
 from turngraph.live.context import Context
-from turngraph.live.examples import Example, Examples, Start
-from turngraph.live.index import Entry, Route
+from turngraph.live.finding.examples import Example, Examples, Start
+from turngraph.live.finding.index import Entry, Route
+from turngraph.live.finding.selections import joined_routes
+from turngraph.live.finding.starts import find_start, routes_from_start
+from turngraph.live.finding.suggestions import advice, nearest_attributes
 from turngraph.live.registry import resolver
-from turngraph.live.selections import joined_routes
-from turngraph.live.starts import find_start, routes_from_start
-from turngraph.live.suggestions import advice, nearest_attributes
 from turngraph.model.base import JSON, Internal, Record
 from turngraph.model.paging import After, First, Page, page_of
 from turngraph.model.refusal import Refusal

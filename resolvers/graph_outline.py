@@ -3,10 +3,10 @@
 from collections import defaultdict
 
 from turngraph.live.context import Context
-from turngraph.live.examples import Examples
-from turngraph.live.index import Entry, Route
+from turngraph.live.finding.examples import Examples
+from turngraph.live.finding.index import Entry, Route
+from turngraph.live.finding.starts import routes_from_start
 from turngraph.live.registry import resolver
-from turngraph.live.starts import routes_from_start
 from turngraph.model.base import Record
 from turngraph.model.paging import After, First, Page, page_of
 

@@ -7,9 +7,9 @@ from typing import Annotated
 from typing_extensions import Doc
 
 from turngraph.live.context import Context
-from turngraph.live.pointers import sightings
+from turngraph.live.finding.pointers import sightings
+from turngraph.live.finding.words import stems
 from turngraph.live.registry import resolver
-from turngraph.live.words import stems
 from turngraph.model.base import JSON, Record
 from turngraph.model.kinds import Order
 from turngraph.model.paging import After, First, Page, page_of

@@ -13,8 +13,8 @@ from turngraph.cli.connection import default_url
 from turngraph.cli.output import say, say_json
 
 if TYPE_CHECKING:
-    from turngraph.live.check import Checkpoint, Report
-    from turngraph.live.differences import Differences
+    from turngraph.live.checking.check import Checkpoint, Report
+    from turngraph.live.checking.differences import Differences
 
 _EXIT_STATUS = {"same": 0, "stale": 1, "unknown": 2}
 _VERDICTS = {"same": "same", "stale": "stale", "unknown": "could not compare"}
@@ -33,7 +33,7 @@ def check(
     as_json: options.Json = False,
 ) -> None:
     """Say whether the server runs the source on disk. Exits 0 same, 1 stale, 2 could not compare."""
-    from turngraph.live.check import compare
+    from turngraph.live.checking.check import compare
 
     server = RemoteServer(url or default_url(), token)
     report = compare(server.query, resolvers or (), Path.cwd(), reload=reload, expected=expect or ())

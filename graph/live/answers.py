@@ -9,9 +9,9 @@ from typing import Any
 
 from graphql import ExecutionResult, GraphQLError
 
+from turngraph.live.building.loading import failing_place
 from turngraph.live.context import Caller
 from turngraph.live.graph import LiveGraph
-from turngraph.live.loading import failing_place
 from turngraph.model.jsondata import dumps
 from turngraph.model.refusal import Refusal
 from turngraph.model.secrets import mask, mask_json

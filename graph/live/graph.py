@@ -10,11 +10,11 @@ from pathlib import Path
 
 from graphql import GraphQLSchema, is_introspection_type, is_specified_scalar_type, print_type
 
-from turngraph.live.index import ReachabilityIndex
-from turngraph.live.loading import FolderPackage
-from turngraph.live.ranking import Ranking
-from turngraph.live.schema import Owner, build_schema
-from turngraph.live.sources import SourceFolder, digest, read_sources
+from turngraph.live.building.loading import FolderPackage
+from turngraph.live.building.schema import Owner, build_schema
+from turngraph.live.building.sources import SourceFolder, digest, read_sources
+from turngraph.live.finding.index import ReachabilityIndex
+from turngraph.live.finding.ranking import Ranking
 from turngraph.model.base import now
 
 # A build borrows the process's import machinery, which every runtime in the process shares.

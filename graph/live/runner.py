@@ -12,17 +12,17 @@ from graphql import ExecutionResult, GraphQLError, create_source_event_stream, l
 
 from turngraph.live.answers import Answer, Observation, log_crash, response
 from turngraph.live.context import Caller
-from turngraph.live.documents import Documents
-from turngraph.live.executor import BoundedExecutor, is_awaitable
 from turngraph.live.graph import LiveGraph
 from turngraph.live.limits import QueryLimits
-from turngraph.live.operation import OpenContext, Operation
-from turngraph.live.workers import Workers
+from turngraph.live.running.documents import Documents
+from turngraph.live.running.executor import BoundedExecutor, is_awaitable
+from turngraph.live.running.operation import OpenContext, Operation
+from turngraph.live.running.workers import Workers
 from turngraph.model.refusal import Refusal
 
 T = TypeVar("T")
 
-_WORKERS = 8
+_WORKERS = 16
 _API_CALLER = Caller()
 
 

@@ -13,8 +13,8 @@ from graphql import (
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from turngraph.live.index import ReachabilityIndex
-from turngraph.live.selections import joined_routes, write_query
+from turngraph.live.finding.index import ReachabilityIndex
+from turngraph.live.finding.selections import joined_routes, write_query
 
 OBJECTS = ["A", "B", "C", "D", "E"]
 WRAPPERS = ["{}", "{}!", "[{}]", "[{}!]!", "[[{}!]]"]

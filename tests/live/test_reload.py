@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 from support.resolver_folders import constant, loaded_modules, write_resolvers
 from support.service import eventually, serving
-from turngraph.live import sources
+from turngraph.live.building import sources
 from turngraph.live.reload import GraphHolder
 from turngraph.testing import Answer, Conversation, Delivery
 

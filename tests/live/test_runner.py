@@ -144,7 +144,7 @@ def test_stuck_resolvers_time_out_and_leave_the_runner_working(extended):
     runtime.released = threading.Event()
 
     codes = {
-        code(limited(runtime, seconds=0.05).query(query)) for query in ["{ never }", *["{ stuck }"] * 10]
+        code(limited(runtime, seconds=0.05).query(query)) for query in ["{ never }", *["{ stuck }"] * 17]
     }
 
     assert codes == {"QUERY_TIMEOUT"}

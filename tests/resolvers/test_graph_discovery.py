@@ -7,7 +7,7 @@ from graphql import get_named_type, is_introspection_type
 
 from support.service import serving
 from turngraph.live.discovery import discovery_request, render_discovery
-from turngraph.live.probing import values_along
+from turngraph.live.finding.probing import values_along
 from turngraph.live.runtime import Runtime
 from turngraph.testing import ScriptedProvider
 from turngraph.testing.demo import play

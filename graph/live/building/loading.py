@@ -13,7 +13,7 @@ from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any
 
-from turngraph.live.sources import SourceFolder, bad_resolver
+from turngraph.live.building.sources import SourceFolder, bad_resolver
 from turngraph.model.refusal import Refusal
 
 

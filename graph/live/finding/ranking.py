@@ -7,8 +7,8 @@ from collections.abc import Iterable
 
 from graphql import GraphQLEnumType
 
-from turngraph.live.index import Entry, ReachabilityIndex
-from turngraph.live.words import split, stem, stems
+from turngraph.live.finding.index import Entry, ReachabilityIndex
+from turngraph.live.finding.words import split, stem, stems
 
 # How much a word counts, by where an attribute has it.
 _NAME, _PARENT, _RETURNS, _DESCRIPTION, _DETAIL = 1.0, 0.6, 0.5, 0.45, 0.25

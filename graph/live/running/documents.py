@@ -16,9 +16,9 @@ from graphql import (
 )
 
 from turngraph.live.answers import refusal_error, request_error
+from turngraph.live.finding.suggestions import advice, nearest_attributes
 from turngraph.live.graph import LiveGraph
 from turngraph.live.limits import QueryLimits, check_shape
-from turngraph.live.suggestions import advice, nearest_attributes
 from turngraph.model.refusal import Refusal
 
 _REMEMBERED = 200

@@ -7,9 +7,9 @@ from typing import Any
 from graphql import parse
 
 from turngraph.live.context import Context
-from turngraph.live.executor import BoundedExecutor, LimitReached, is_awaitable
-from turngraph.live.index import Entry, Route
-from turngraph.live.selections import write_query
+from turngraph.live.finding.index import Entry, Route
+from turngraph.live.finding.selections import write_query
+from turngraph.live.running.executor import BoundedExecutor, LimitReached, is_awaitable
 
 _SECONDS_EACH = 0.5
 # Searches of larger pages have a budget of their own, so that they never leave an id without an example.

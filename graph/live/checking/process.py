@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 
-from turngraph.live.sources import read_folder
+from turngraph.live.building.sources import read_folder
 from turngraph.model.base import now
 
 
@@ -20,7 +20,7 @@ class ProcessIdentity:
 
     @classmethod
     def of_this_process(cls) -> "ProcessIdentity":
-        folder = Path(__file__).resolve().parents[1]
+        folder = Path(__file__).resolve().parents[2]
         # In an installed package the resolvers lie inside; in a checkout, beside it.
         files = {
             name: code

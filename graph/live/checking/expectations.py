@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from turngraph.live.finding.suggestions import advice, nearest_attributes
 from turngraph.live.graph import LiveGraph
-from turngraph.live.suggestions import advice, nearest_attributes
 
 Ask = Callable[[str, dict[str, Any]], dict[str, Any]]
 

@@ -6,9 +6,9 @@ from typing import Any
 from graphql import GraphQLNamedType, GraphQLSchema, is_introspection_type, is_specified_scalar_type
 from graphql.utilities.print_schema import print_input_value
 
+from turngraph.live.building.sources import digest
+from turngraph.live.checking.process import ProcessIdentity
 from turngraph.live.graph import LiveGraph
-from turngraph.live.process import ProcessIdentity
-from turngraph.live.sources import digest
 
 
 def manifest(graph: LiveGraph, process: ProcessIdentity) -> dict[str, Any]:
@@ -56,7 +56,7 @@ def _described(signature: str, descriptions: list[str | None]) -> dict[str, str]
 
 def _resolver_bodies(graph: LiveGraph) -> dict[str, str]:
     """By the place of its decorator, a digest of each function's code, blind to layout and comments."""
-    bodies = {}
+    bodies: dict[str, str] = {}
     for folder in graph.sources:
         for name in folder.files:
             for node in ast.parse(folder.text(name)).body:

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 from difflib import SequenceMatcher
 from typing import Any
 
+from turngraph.live.finding.index import Route
+from turngraph.live.finding.ranking import spelled
+from turngraph.live.finding.selections import nested
 from turngraph.live.graph import LiveGraph
-from turngraph.live.index import Route
-from turngraph.live.ranking import spelled
-from turngraph.live.selections import nested
 
 _MOST = 4
 _FARTHEST = 4

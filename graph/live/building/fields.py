@@ -11,10 +11,10 @@ from strawberry.types.base import StrawberryOptional
 from strawberry.types.field import StrawberryField
 from typing_extensions import Doc
 
+from turngraph.live.building.definitions import Resolved, description, graphql_name, optional, plain_default
+from turngraph.live.building.served_types import ServedTypes
 from turngraph.live.context import Context
-from turngraph.live.definitions import Resolved, description, graphql_name, optional, plain_default
 from turngraph.live.registry import Mark
-from turngraph.live.served_types import ServedTypes
 
 ROOTS = ("Query", "Mutation", "Subscription")
 

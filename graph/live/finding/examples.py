@@ -14,10 +14,10 @@ from graphql import (
 )
 
 from turngraph.live.context import Context
-from turngraph.live.index import Entry, Route
-from turngraph.live.probing import Prober, Rows
-from turngraph.live.selections import FEW, Slot, write_query
-from turngraph.live.words import split, stem
+from turngraph.live.finding.index import Entry, Route
+from turngraph.live.finding.probing import Prober, Rows
+from turngraph.live.finding.selections import FEW, Slot, write_query
+from turngraph.live.finding.words import split, stem
 from turngraph.model.paging import LARGEST_PAGE
 
 _MOST_TRIES = 24

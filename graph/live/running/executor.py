@@ -20,7 +20,7 @@ from graphql.pyutils import Path
 from strawberry.schema.schema_converter import GraphQLCoreConverter
 from strawberry.types.arguments import convert_arguments
 
-from turngraph.live.fields import ResolverField
+from turngraph.live.building.fields import ResolverField
 from turngraph.model.jsondata import dumps
 from turngraph.model.secrets import mask, mask_json, storable
 
@@ -108,6 +108,11 @@ class BoundedExecutor(Executor[None]):
         if self._bytes_left < 0:
             raise LimitReached("answer_bytes")
         return value
+
+    def release(self) -> None:
+        """An executor refers to itself, so what it has read would otherwise wait for the cycle collector."""
+        self.context_value = self.root_value = None
+        self._steps.clear()
 
     def _plan(self, parent: GraphQLObjectType, details: FieldDetailsList, path: Path) -> _Step | None:
         """None leaves it to the base class: introspection, strawberry's own resolvers, bad arguments."""

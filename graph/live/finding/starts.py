@@ -4,10 +4,10 @@ from collections import defaultdict
 
 from graphql import get_named_type
 
-from turngraph.live.examples import Start
-from turngraph.live.index import Entry, ReachabilityIndex, Route
-from turngraph.live.probing import Prober
-from turngraph.live.words import split, stem, stems
+from turngraph.live.finding.examples import Start
+from turngraph.live.finding.index import Entry, ReachabilityIndex, Route
+from turngraph.live.finding.probing import Prober
+from turngraph.live.finding.words import split, stem, stems
 from turngraph.model.refusal import Refusal
 
 

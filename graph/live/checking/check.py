@@ -9,16 +9,16 @@ from typing import Any
 
 from graphql import GraphQLError, build_schema
 
-from turngraph.live.differences import (
+from turngraph.live.checking.differences import (
     Differences,
     attribute_differences,
     file_differences,
     resolver_file_differences,
 )
-from turngraph.live.expectations import Ask, Probe, probe
+from turngraph.live.checking.expectations import Ask, Probe, probe
+from turngraph.live.checking.manifest import describe_schema, manifest
+from turngraph.live.checking.process import ProcessIdentity
 from turngraph.live.graph import LiveGraph, build_graph
-from turngraph.live.manifest import describe_schema, manifest
-from turngraph.live.process import ProcessIdentity
 from turngraph.model.refusal import Refusal
 
 _SERVED = """{ graph { generation fingerprint reloadError manifest

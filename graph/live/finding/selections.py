@@ -6,7 +6,7 @@ from itertools import pairwise
 
 from graphql import GraphQLArgument, GraphQLUnionType, get_nullable_type, is_list_type
 
-from turngraph.live.index import Entry, ReachabilityIndex, Route
+from turngraph.live.finding.index import Entry, ReachabilityIndex, Route
 
 FEW = 3
 # Short fields that say most about an object.

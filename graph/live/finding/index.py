@@ -23,7 +23,7 @@ from graphql import (
     is_required_argument,
 )
 
-from turngraph.live.schema import Owner
+from turngraph.live.building.schema import Owner
 
 # An argument that the caller must supply outweighs any number of steps, and a step any tie-breaker.
 _ARGUMENT, _STEP = 1_000_000, 1_000

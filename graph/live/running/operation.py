@@ -11,10 +11,10 @@ from graphql import ExecutionResult, get_operation_ast
 
 from turngraph.live.answers import Answer, log_crash, refusal_error, request_error, response
 from turngraph.live.context import Caller, Context
-from turngraph.live.documents import Documents
-from turngraph.live.executor import BoundedExecutor, LimitReached, is_awaitable
 from turngraph.live.graph import LiveGraph
 from turngraph.live.limits import QueryLimits, cost
+from turngraph.live.running.documents import Documents
+from turngraph.live.running.executor import BoundedExecutor, LimitReached, is_awaitable
 from turngraph.model.refusal import Refusal
 
 OpenContext = Callable[[LiveGraph, Caller], AbstractContextManager[Context]]
@@ -84,6 +84,8 @@ class Operation:
         except Exception as error:
             log_crash(error, "A query")
             return self.failed(Refusal("QUERY_FAILED", f"{type(error).__name__}: {error}"))
+        finally:
+            executor.release()
         if result.errors and time.monotonic() > executor.deadline:
             # They come from the interrupted store.
             return self.failed(self.limits.refusal("seconds"))

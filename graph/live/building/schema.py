@@ -18,12 +18,12 @@ from strawberry.schema.config import StrawberryConfig
 from strawberry.types.base import StrawberryObjectDefinition, get_object_definition
 from strawberry.types.field import StrawberryField
 
-from turngraph.live.definitions import graphql_name, type_name, unprintable_defaults
-from turngraph.live.fields import ROOTS, ResolverField
+from turngraph.live.building.definitions import graphql_name, type_name, unprintable_defaults
+from turngraph.live.building.fields import ROOTS, ResolverField
+from turngraph.live.building.scalars import SCALAR_MAP
+from turngraph.live.building.served_types import ServedTypes
+from turngraph.live.building.sources import SourceFolder, bad_resolver
 from turngraph.live.registry import Mark, marks_in
-from turngraph.live.scalars import SCALAR_MAP
-from turngraph.live.served_types import ServedTypes
-from turngraph.live.sources import SourceFolder, bad_resolver
 from turngraph.model import records
 from turngraph.model.base import Record
 

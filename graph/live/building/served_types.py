@@ -26,7 +26,7 @@ from strawberry.types.field import StrawberryField
 from strawberry.types.lazy_type import LazyType
 from strawberry.types.union import StrawberryUnion
 
-from turngraph.live.definitions import (
+from turngraph.live.building.definitions import (
     Resolved,
     description,
     optional,
@@ -35,7 +35,7 @@ from turngraph.live.definitions import (
     read_input,
     type_name,
 )
-from turngraph.live.scalars import NAMED_SCALARS, SCALAR_MAP
+from turngraph.live.building.scalars import NAMED_SCALARS, SCALAR_MAP
 from turngraph.model.base import Scalar
 from turngraph.model.paging import Page, PageInfo
 

@@ -1,0 +1,1 @@
+"""From resolver source to a schema."""

@@ -1,0 +1,1 @@
+"""Whether a process serves the source on disk."""
