@@ -13,31 +13,37 @@ from turngraph.live.registry import resolver
 from turngraph.model.base import ID
 from turngraph.model.records import Capture, Turn
 from turngraph.model.refusal import Refusal
-from turngraph.store.content import request_of
 from turngraph.store.reader import Reader
 
+from .parsed_requests import request_of
+
 Against = Annotated[ID | None, Doc("The id of the turn or capture to compare with.")]
+Most = Annotated[int | None, Doc("The most changes to return. Default: all.")]
 
 
 @resolver(on="Turn")
-def diff(turn: Turn, context: Context, against: Against = None) -> list[RequestChange] | None:
+def diff(
+    turn: Turn, context: Context, against: Against = None, limit: Most = None
+) -> list[RequestChange] | None:
     """What changed in the request, against `previous` unless another turn is named.
 
     Messages are aligned, and moved cache markers are no change. Null with nothing to compare.
     """
     store = context.store
     earlier = _named(store, turn, against) if against else _last_attempt(store, _previous(store, turn))
-    return _compare(store, earlier, _last_attempt(store, turn))
+    return _compare(store, earlier, _last_attempt(store, turn), limit)
 
 
 @resolver(on="Capture", name="diff")
-def capture_diff(capture: Capture, context: Context, against: Against = None) -> list[RequestChange] | None:
+def capture_diff(
+    capture: Capture, context: Context, against: Against = None, limit: Most = None
+) -> list[RequestChange] | None:
     """What changed in this attempt's request, against its turn's `previous` unless another is named."""
     store = context.store
     if against:
-        return _compare(store, _named(store, capture, against), capture)
+        return _compare(store, _named(store, capture, against), capture, limit)
     turn = store.follow(capture, "turn_id", Turn)
-    return _compare(store, _last_attempt(store, _previous(store, turn)), capture)
+    return _compare(store, _last_attempt(store, _previous(store, turn)), capture, limit)
 
 
 @resolver(on="Turn")
@@ -85,7 +91,11 @@ def _named(store: Reader, asker: Turn | Capture, record_id: str) -> Capture | No
     return store.batch(asker, ("against", record_id), load)
 
 
-def _compare(store: Reader, old: Capture | None, new: Capture | None) -> list[RequestChange] | None:
+def _compare(
+    store: Reader, old: Capture | None, new: Capture | None, limit: int | None
+) -> list[RequestChange] | None:
+    if limit is not None and limit < 0:
+        raise Refusal("BAD_ARGUMENT", f"limit is {limit}. Use 0 or more.", "limit")
     if old and new and (before := request_of(store, old)) and (after := request_of(store, new)):
-        return diff_requests(before, after)
+        return diff_requests(before, after)[:limit]
     return None

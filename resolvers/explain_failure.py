@@ -11,10 +11,11 @@ from turngraph.model.base import now
 from turngraph.model.jsondata import at_pointer, dumps
 from turngraph.model.kinds import ErrorKind, Order, Outcome, Verdict
 from turngraph.model.records import ApiError, Capture, Turn
-from turngraph.store.content import head_of, request_of
+from turngraph.store.content import head_of
 
 from .explain_subject import Subject
 from .origins import dispatch_log
+from .parsed_requests import request_of
 from .problems import Problem
 from .tracing import trace
 
@@ -84,7 +85,7 @@ def cause(subject: Subject, context: Context) -> Iterator[Line | Query]:
         advice = _ADVICE.get(error.kind, "") + (f" retry-after: {wait}" if wait else "")
         yield Line(Priority.ESSENTIAL, f"Cause: NOT_THE_REQUEST. {advice}", 200)
     if problem and error.capture_id:
-        selection = "cause{alterations{summary} dispatchLog{nodes{seq type changes}}}"
+        selection = "cause{replayOf{id} alterations{summary} dispatchLog{nodes{seq type}}}"
     else:
         selection = "rawText(limit:800) surroundingMessages{role text(limit:200)}"
     yield Query(Priority.ESSENTIAL, f'{{error(id:"{error.id}"){{{selection}}}}}')
@@ -116,11 +117,11 @@ def origin(subject: Subject, context: Context) -> Iterator[Line]:
 
 def origin_of(problem: Problem, context: Context, priority: Priority) -> Iterator[Line]:
     found = trace(context.store, problem)
+    yield Line(priority, f"Origin: {found.origin}. {found.evidence}")
     if (onset := found.onset) is None:
-        yield Line(priority, f"Origin: {found.origin}. {found.evidence}")
         return
-    when = f"First sent in turn {onset.turn.number}{'' if onset.is_certain else ' or before'}"
-    yield Line(priority, f"Origin: {found.origin}. {when}. {found.evidence}", 340)
+    doubt = "" if onset.is_certain else " or before: the requests before it are gone"
+    yield Line(priority, f"First sent in turn {onset.turn.number} ({onset.turn.id}){doubt}.")
     page = dispatch_log(problem, context, _ENTRIES_READ, order=Order.NEWEST_FIRST)
     entries = [
         entry for entry in reversed(page.nodes if page else ()) if not entry.type.startswith("exchange.")

@@ -69,7 +69,8 @@ def changes(subject: Subject, context: Context) -> Iterator[Line | Query]:
     for change in listed:
         yield Line(priority, f"- {change.pointer}: {change.summary}", 220)
     yield Query(
-        priority, f'{{capture(id:"{capture.id}"){{diff(against:"{earlier.id}"){{pointer summary}}}}}}'
+        priority,
+        f'{{capture(id:"{capture.id}"){{diff(against:"{earlier.id}",limit:30){{pointer summary}}}}}}',
     )
 
 
@@ -93,7 +94,7 @@ def size(subject: Subject, context: Context) -> Iterator[Line | Query]:
     counts = f"{counted(found.message_count, 'message')}, {counted(found.tool_count, 'tool')}"
     overflows = subject.error is not None and subject.error.kind is ErrorKind.CONTEXT_OVERFLOW
     yield Line(
-        Priority.HIGH if overflows else Priority.USEFUL, f"Request: {counts}, {tokens} tokens{window}."
+        Priority.HIGH if overflows else Priority.USEFUL, f"Request: {counts}; tokens: {tokens}{window}."
     )
     if overflows:
         sizes = f"system {found.system_size:,}, tools {found.tools_size:,}, messages {found.messages_size:,}"

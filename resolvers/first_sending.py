@@ -2,14 +2,14 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from itertools import islice
+from itertools import chain, islice
 
 from turngraph.diagnosis.recurrence import Recurrence
-from turngraph.model.conversation import Request
 from turngraph.model.kinds import Order, Outcome
-from turngraph.model.records import ApiError, Capture, Turn
-from turngraph.store.content import request_of
+from turngraph.model.records import ApiError, Turn
 from turngraph.store.reader import Reader
+
+from .parsed_requests import request_of_turn
 
 _TURNS_PER_READ = 250
 
@@ -26,11 +26,6 @@ class Onset:
     is_certain: bool
 
 
-def request_of_turn(store: Reader, turn: Turn | None) -> Request | None:
-    capture = store.get(Capture, turn.last_capture_id) if turn else None
-    return request_of(store, capture) if capture else None
-
-
 def onset(store: Reader, turn: Turn, code: str, recurrence: Recurrence | None) -> Onset:
     """Without a recurrence the fault has no place, and is known only by its code."""
 
@@ -43,21 +38,34 @@ def onset(store: Reader, turn: Turn, code: str, recurrence: Recurrence | None) -
             return None
         return recurrence.fault_in(request) if recurrence.is_static else recurrence.element_in(request)
 
-    first = _earliest(turn, _ancestors(store, turn), had_it)
+    ancestors = _ancestors(store, turn)
+    line = [turn]
+    # Back through requests that each extend the one before, to where the element first has a place.
+    while recurrence and line[-1].extends_previous and (previous := next(ancestors, None)):
+        if (previous.history_length or 0) <= recurrence.message_index:
+            ancestors = chain([previous], ancestors)
+            break
+        line.append(previous)
+    first = _earliest(line, ancestors, had_it)
     before = store.get(Turn, first.previous_id)
     is_certain = first.previous_id is None or (before is not None and had_it(before) is False)
-    return Onset(_earliest(first, _failed_siblings(store, first), had_it), before, is_certain)
+    return Onset(_earliest([first], _failed_siblings(store, first), had_it), before, is_certain)
 
 
-def _earliest(turn: Turn, earlier: Iterable[Turn], had_it: Test) -> Turn:
-    """A fault stays in the history once it is there, so stride back to a turn without it, then bisect."""
-    line, source = [turn], iter(earlier)
-    has, lacks = 0, None
+def _earliest(line: list[Turn], earlier: Iterable[Turn], had_it: Test) -> Turn:
+    """`line` runs back from a turn with the fault to a guess at the first, and `earlier` goes on from there.
+
+    A fault stays in the history once it is there, so stride back to a turn without it, then bisect.
+    """
+    source = iter(earlier)
+    has, lacks, stride = 0, None, 1
+    if (guess := len(line) - 1) > 0:
+        has, lacks = (guess, None) if had_it(line[guess]) else (0, guess)
     while lacks is None or lacks - has > 1:
-        probe = 2 * has + 1 if lacks is None else (has + lacks) // 2
+        probe = has + stride if lacks is None else (has + lacks) // 2
         line += islice(source, max(0, probe + 1 - len(line)))
         if probe < len(line) and had_it(line[probe]):
-            has = probe
+            has, stride = probe, 2 * stride
         else:
             lacks = min(probe, len(line))
     return line[has]

@@ -6,7 +6,8 @@ from turngraph.live.context import Context
 from turngraph.live.registry import resolver
 from turngraph.model.base import Internal, Record
 from turngraph.model.records import ApiError, Capture
-from turngraph.store.content import request_of
+
+from .parsed_requests import request_of
 
 
 class Problem(Record):

@@ -14,7 +14,8 @@ from turngraph.store.content import parts_of, response_of
 from turngraph.store.markers import makers_of
 from turngraph.store.reader import Reader
 
-from .first_sending import Onset, request_of_turn
+from .first_sending import Onset
+from .parsed_requests import request_of_turn
 
 # Some servers give every call the same id, and many replies say only "Done."
 _MOST_COMPARED = 6

@@ -8,7 +8,9 @@ from turngraph.live.context import Context
 from turngraph.live.registry import resolver
 from turngraph.model.kinds import ErrorKind
 from turngraph.model.records import ApiError, Capture, Turn
-from turngraph.store.content import head_of, request_of
+from turngraph.store.content import head_of
+
+from .parsed_requests import request_of
 
 
 @resolver(on="Capture")

@@ -12,10 +12,10 @@ from turngraph.diagnosis.rules.tool_calls import DUPLICATE_TOOL_ID
 from turngraph.diagnosis.rules.tool_pairs import CALL_WITHOUT_RESULT, RESULT_WITHOUT_CALL
 from turngraph.model.conversation import Part, Request
 from turngraph.model.records import Capture, Turn
-from turngraph.store.content import request_of
 from turngraph.store.reader import Reader
 
-from .first_sending import Onset, onset, request_of_turn
+from .first_sending import Onset, onset
+from .parsed_requests import request_of, request_of_turn
 from .problems import Problem
 from .producers import Production, productions, replies_of
 
@@ -36,7 +36,7 @@ def trace(store: Reader, problem: Problem) -> Trace:
 
 def _trace(store: Reader, problem: Problem) -> Trace:
     capture, turn = store.get(Capture, problem.capture_id), store.get(Turn, problem.turn_id)
-    request = request_of(store, capture) if capture else None
+    request = request_of(store, capture)
     if request is None:
         return Trace(Origin.UNKNOWN, "The request was not captured, or is no longer stored.")
     if turn is None:
@@ -48,7 +48,7 @@ def _trace(store: Reader, problem: Problem) -> Trace:
     if request.previous_reply_id and (stored := _in_stored_reply(store, problem, request, turn)):
         return replace(stored, onset=since)
     if recurrence is None or replay_at(request, problem.pointer or "") is None:
-        return Trace(Origin.CLIENT, "No reply supplied it.", since)
+        return Trace(Origin.CLIENT, "The client built this part of the request.", since)
     found = _in_replay(store, problem, request, since, recurrence)
     # Nothing can be sent before the reply that it came in.
     follows_its_source = found.replayed is not None and found.replayed.id == since.turn.previous_id
@@ -76,14 +76,12 @@ def _in_replay(
         origin, evidence = Origin.CLIENT, f"The call came once, in {reply}, and is sent twice."
     elif origin is Origin.PROVIDER:
         switched = source.turn.requested_model != request.model
-        model = f", from {quoted(source.turn.requested_model)}," if switched else ""
-        evidence = f"It is so in {reply}{model} as the provider sent it."
+        model = f" from {quoted(source.turn.requested_model)}" if switched else ""
+        evidence = f"It came in {reply}{model}, and the client sent it back as it came."
     elif changes:
-        evidence = (
-            f"Against {reply} as the provider sent it: {'; '.join(each.summary for each in changes[:3])}."
-        )
+        evidence = f"The client altered {reply}: {'; '.join(each.summary for each in changes[:3])}."
     elif origin is Origin.CLIENT:
-        evidence = f"The element is from {reply}, but the fault is not."
+        evidence = f"The client sent {reply} back intact; the fault is in what it put around it."
     else:
         evidence = f"What is stored of {reply} shows no alteration."
     return Trace(origin, evidence, replayed=source.turn, alterations=changes)

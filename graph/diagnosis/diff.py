@@ -1,6 +1,7 @@
 """What differs between two requests, aligned by message. Cache markers are no difference."""
 
 from collections.abc import Callable, Hashable, Iterator, Sequence
+from itertools import takewhile
 from typing import Any, TypeVar
 
 from turngraph.diagnosis.alignment import align
@@ -64,9 +65,16 @@ def system_changes(old: Request, new: Request) -> Iterator[RequestChange]:
 
 def message_changes(old: Request, new: Request) -> Iterator[RequestChange]:
     earlier = [] if continues_on_server(old, new) else old.messages
-    pairs = list(align(earlier, new.messages, _element_key, _calls_key, lambda message: message.role))
+    # Most of a history is sent again as it was, and comparing it plainly is far quicker than keying it.
+    same = sum(
+        1
+        for _ in takewhile(lambda pair: pair[0].raw == pair[1].raw, zip(earlier, new.messages, strict=False))
+    )
+    pairs = list(
+        align(earlier[same:], new.messages[same:], _element_key, _calls_key, lambda message: message.role)
+    )
     for (before, after), following in zip(pairs, _following(pairs, None), strict=True):
-        if before and after and _element_key(before) != _element_key(after):
+        if before and after and before.raw != after.raw and _element_key(before) != _element_key(after):
             yield from _message_edits(before, after, following)
         elif before and not after:
             yield removed(before.pointer, label(before), words(before))

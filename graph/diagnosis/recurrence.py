@@ -16,7 +16,10 @@ class Recurrence:
     def __init__(self, request: Request, code: str, pointer: str) -> None:
         self._code = code
         self._pointer = pointer
-        self._identity = _Identities(request).of(pointer)
+        identities = _Identities(request)
+        self._identity = identities.of(pointer)
+        # Of the message that holds the fault; -1 for a tool or a parameter.
+        self.message_index = identities.index.get(leading(pointer, 2), -1)
         # False for a fault that only the provider could see.
         self.is_static = any(fault.pointer == pointer for fault in problems(request, code))
 
@@ -39,7 +42,7 @@ class _Identities:
     def __init__(self, request: Request) -> None:
         self.elements = Elements(request)
         self._messages = request.messages
-        self._index = {message.pointer: index for index, message in enumerate(request.messages)}
+        self.index = {message.pointer: index for index, message in enumerate(request.messages)}
 
     def of(self, pointer: str) -> Hashable:
         element = self.elements.get(pointer)
@@ -50,7 +53,7 @@ class _Identities:
         if isinstance(element, Part) and element.call_id:
             return element.kind, element.call_id, element.text if element.kind is PartKind.TOOL_CALL else None
         own = part_key(element) if isinstance(element, Part) else None
-        index = self._index.get(leading(pointer, 2))
+        index = self.index.get(leading(pointer, 2))
         if index is None or (isinstance(element, Part) and element.signature):
             return own
         # Empty blocks and messages all look alike, so they are known by what stands around them.

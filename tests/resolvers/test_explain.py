@@ -37,7 +37,8 @@ def test_one_call_gives_cause_place_fix_and_origin(service, failed):
         "req_planted",
         "Cause: empty-content at /messages/1/content/0.",
         "Fix: Drop empty blocks",
-        "Origin: PROVIDER. First sent in turn 2. It is so in turn 1's reply",
+        "Origin: PROVIDER. It came in turn 1's reply",
+        f"First sent in turn 2 ({failed['turn']['id']})",
         "history.saved",
     ):
         assert fact in text

@@ -182,7 +182,9 @@ def test_a_reported_error_has_a_cause_and_no_known_origin(service):
 
 
 @pytest.mark.parametrize("age", [0, 1, 2, 3, 500, 998, 999, 1000])
-def test_the_first_of_a_thousand_turns_is_found_in_a_few_reads(age):
+@pytest.mark.parametrize("guess", [0, 500])
+def test_the_first_of_a_thousand_turns_is_found_in_a_few_reads(age, guess):
     asked = []
-    assert _earliest(0, range(1, 1001), lambda turn: asked.append(turn) or turn <= age) == age
-    assert len(asked) <= 20
+    line, earlier = list(range(guess + 1)), range(guess + 1, 1001)
+    assert _earliest(line, earlier, lambda turn: asked.append(turn) or turn <= age) == age
+    assert len(asked) <= (2 if age == guess else 20)

@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+import msgspec
+
 from turngraph.diagnosis.elements import Elements, every_part, member, type_of
 from turngraph.diagnosis.rule import Evidence, Rule, Suspect, any_of, shown_if, without
 from turngraph.diagnosis.servers import ANTHROPIC, CHAT, GEMINI, Server, server_of
@@ -28,13 +30,15 @@ def _empty_content(request: Request) -> Iterator[Suspect]:
             evidence = shown_if(server_of(request) is not Server.OPEN_WEIGHTS)
             explanation = "`tool_calls` is an empty array."
             yield Suspect(message.pointer, explanation, evidence, about="tool.calls", fix="Omit the key.")
-        else:
+        elif len(message.parts) < 2:
             yield from _empty_message(request, message)
 
 
 def _empty_blocks(request: Request) -> Iterator[Suspect]:
     evidence = shown_if(request.dialect == ANTHROPIC)
     for part in every_part(request):
+        if part.text and not part.text.isspace():
+            continue
         is_block = type_of(part) == "text" or (request.dialect == GEMINI and member(part.raw, "text") == "")
         if part.raw == {} or (is_block and not part.text):
             shown = evidence if is_block else Evidence.LIKELY
@@ -64,9 +68,11 @@ def _empty_message(request: Request, message: Utterance) -> Iterator[Suspect]:
 
 
 def _lone_surrogates(request: Request) -> list[Suspect]:
-    found = list(_surrogates_in(request.raw))
-    if not found:
+    try:
+        msgspec.json.encode(request.raw)
         return []
+    except (UnicodeEncodeError, OverflowError, RecursionError):
+        found = _surrogates_in(request.raw)
     elements = Elements(request)
     explanation = "A string holds \\u{:04x}, half of a surrogate pair: text was cut mid-character."
     return [Suspect(elements.holding(pointer), explanation.format(ord(half))) for pointer, half in found]
