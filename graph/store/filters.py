@@ -1,25 +1,68 @@
 """What a filter's name means. By default it is a column, equal to the value or to one of a list of them."""
 
+import re
+import string
 from collections.abc import Callable, Mapping
 from typing import Any
 
 import sqlalchemy as sa
 
+from turngraph.model.vocabulary import MODEL_CUTS, MODEL_FAMILIES, VocabField, aliases_of, canonical
+from turngraph.store.columns import Text
+
 Condition = sa.ColumnElement[bool]
+
+_VOCABULARIES = {
+    "provider": VocabField.PROVIDER,
+    "tool": VocabField.TOOL,
+    "event_type": VocabField.EVENT_TYPE,
+}
+_ASCII_LOWER = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
+_WILDCARD = re.compile(r"[\\%_]")
+_LONGEST_PATTERN = 1000
 
 
 def _value(name: str) -> sa.BindParameter[Any]:
     return sa.bindparam(f"filter_{name}")
 
 
-def _any_case(name: str, *columns: sa.ColumnElement[Any]) -> Condition:
-    value = sa.func.lower(sa.bindparam(f"filter_{name}", type_=columns[0].type))
-    return sa.or_(*(sa.func.lower(column) == value for column in columns))
+def _any_spelling(name: str, column: sa.ColumnElement[Any]) -> Condition:
+    return sa.func.lower(column).in_(sa.bindparam(f"filter_{name}", expanding=True, type_=column.type))
+
+
+def _spellings(field: VocabField, term: str) -> list[str]:
+    """As SQL's `lower` gives them, which on both engines leaves all but ASCII as it is."""
+    name = canonical(field, term)
+    cases = (term, term.upper(), term.title(), term.capitalize())
+    return list({name, *aliases_of(field, name), *(case.translate(_ASCII_LOWER) for case in cases)})
 
 
 def _model(source: sa.FromClause) -> Condition:
+    def matches(column: sa.ColumnElement[Any]) -> Condition:
+        cut: sa.ColumnElement[str] = sa.func.lower(column)
+        for old, new in MODEL_CUTS:
+            cut = sa.func.replace(cut, old, new)
+        # The first test is cheap, and turns most rows away.
+        return _like(sa.func.lower(column), "model_hint") & _like(
+            sa.literal("/").concat(cut).concat("/"), "model"
+        )
+
     names = [name for name in ("model", "requested_model", "served_model") if name in source.c]
-    return _any_case("model", *(source.c[name] for name in names))
+    return sa.or_(*(matches(source.c[name]) for name in names))
+
+
+def _like(text: sa.ColumnElement[Any], name: str) -> Condition:
+    return text.like(sa.bindparam(f"filter_{name}", type_=Text), escape="\\")
+
+
+def _model_patterns(term: str) -> dict[str, str]:
+    """A name matches under any vendor's prefix, and with any date unless it gives one."""
+    cut = term.strip().translate(_ASCII_LOWER)[:_LONGEST_PATTERN]
+    for old, new in MODEL_CUTS:
+        cut = cut.replace(old, new)
+    pieces = [_WILDCARD.sub(r"\\\g<0>", piece) for piece in cut.strip("/").split("/")]
+    hint = "%" + "%".join(pieces).replace("-", "_") + "%"
+    return {"model_hint": hint, "model": hint if cut in MODEL_FAMILIES else f"%/{'/'.join(pieces)}/%"}
 
 
 _NAMED: Mapping[str, Callable[[sa.FromClause], Condition]] = {
@@ -29,10 +72,11 @@ _NAMED: Mapping[str, Callable[[sa.FromClause], Condition]] = {
         source.c["last_seq" if "last_seq" in source.c else "seq"] > _value("after_seq")
     ),
     "through_seq": lambda source: source.c.seq <= _value("through_seq"),
+    "expires_after": lambda source: source.c.expires_at > _value("expires_after"),
     "model": _model,
-    "provider": lambda source: _any_case("provider", source.c.provider),
-    "tool": lambda source: _any_case("tool", source.c.name),
-    "event_type": lambda source: _any_case("event_type", source.c.type),
+    "provider": lambda source: _any_spelling("provider", source.c.provider),
+    "tool": lambda source: _any_spelling("tool", source.c.name),
+    "event_type": lambda source: _any_spelling("event_type", source.c.type),
 }
 
 
@@ -59,4 +103,9 @@ def given(filters: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def parameters(filters: Mapping[str, Any]) -> dict[str, Any]:
-    return {f"filter_{name}": value for name, value in filters.items()}
+    values = dict(filters)
+    for name in values.keys() & _VOCABULARIES:
+        values[name] = _spellings(_VOCABULARIES[name], values[name])
+    if "model" in values:
+        values |= _model_patterns(values["model"])
+    return {f"filter_{name}": value for name, value in values.items()}

@@ -1,0 +1,156 @@
+"""Logs calls from outside. A query only leaves a note in memory; a thread reads and writes it later."""
+
+import logging
+import threading
+from collections import deque
+from collections.abc import Iterator
+from datetime import datetime
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from turngraph.model.base import now
+from turngraph.model.ids import new_id
+from turngraph.model.jsondata import dumps
+from turngraph.model.queries import LoggedQuery
+from turngraph.model.secrets import mask
+from turngraph.store.query_log import append_queries, sessions_of
+from turngraph.store.store import Store
+
+if TYPE_CHECKING:
+    from turngraph.live.answers import Observation
+
+logger = logging.getLogger("turngraph")
+
+_INTERVAL_SECONDS = 1.0
+_PATIENCE_SECONDS = 0.25
+_MOST_WAITING = 2000
+_LONGEST_TEXT = 1000
+# Of a longer query only the start is kept, even in memory.
+_LONGEST_READ = 20_000
+_MOST_NAMES = 20
+
+
+class _Call(NamedTuple):
+    id: str
+    at: datetime
+    channel: str
+    query: str
+    operation_name: str | None
+    operation: str | None
+    variables: dict[str, Any]
+    missed: bool
+    error_code: str | None
+    unknown_fields: tuple[str, ...]
+    duration_ms: float
+
+
+class QueryLog:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._waiting: deque[_Call] = deque(maxlen=_MOST_WAITING)
+        self._writing = threading.Lock()
+        self._scheduling = threading.Lock()
+        self._timer: threading.Timer | None = None
+        self._closed = False
+
+    def observe(self, seen: "Observation") -> None:
+        if seen.caller.channel == "internal":
+            return
+        answer = seen.answer
+        missed = answer.code is not None or any(map(_is_empty, (answer.result.get("data") or {}).values()))
+        # A mutation's values are a finding's words, or the name of what is to be forgotten.
+        variables = {} if answer.operation == "mutation" else seen.variables or {}
+        self._waiting.append(
+            _Call(
+                new_id("q"),
+                now(),
+                seen.caller.channel,
+                seen.query[:_LONGEST_READ],
+                seen.operation_name,
+                answer.operation,
+                variables,
+                missed,
+                answer.code,
+                answer.unknown_fields,
+                seen.duration_ms,
+            )
+        )
+        self._schedule()
+
+    def flush(self, patience: float = _PATIENCE_SECONDS) -> None:
+        """Write what waits. If the store is locked or read-only, it goes on waiting."""
+        with self._writing:
+            calls = [self._waiting.popleft() for _ in range(len(self._waiting))]
+            try:
+                if rows := list(self._rows(calls)):
+                    append_queries(self._store, rows, patience)
+            except Exception as error:
+                logger.debug("%s queries were not logged: %s", len(calls), type(error).__name__)
+                self._waiting.extendleft(reversed(calls))
+
+    def discard(self) -> None:
+        """Drop what has not been written yet."""
+        with self._writing:
+            self._waiting.clear()
+
+    def close(self) -> None:
+        with self._scheduling:
+            self._closed = True
+            if self._timer:
+                self._timer.cancel()
+        self.flush()
+
+    def _schedule(self) -> None:
+        with self._scheduling:
+            if self._timer is None and not self._closed:
+                self._timer = threading.Timer(_INTERVAL_SECONDS, self._on_timer)
+                self._timer.daemon = True
+                self._timer.start()
+
+    def _on_timer(self) -> None:
+        with self._scheduling:
+            self._timer = None
+        self.flush()
+
+    def _rows(self, calls: list[_Call]) -> Iterator[LoggedQuery]:
+        if not calls:
+            return
+        from turngraph.live.query_outline import outline_of
+
+        texts = {(call.query, call.operation_name) for call in calls}
+        outlines = {text: outline_of(*text) for text in texts}
+        named = [outlines[call.query, call.operation_name].ids(call.variables) for call in calls]
+        with self._store.read() as reader:
+            sessions = sessions_of(reader, {each for ids in named for each in ids})
+        for call, ids in zip(calls, named, strict=True):
+            outline = outlines[call.query, call.operation_name]
+            if outline.fields == ["vocab"]:
+                continue
+            private = call.operation == "mutation" or outline.mutates
+            yield LoggedQuery(
+                id=call.id,
+                at=call.at,
+                channel=call.channel,
+                operation=call.operation,
+                fields=_names(outline.fields),
+                text=None if private else _cut(call.query),
+                variables=_cut(dumps(call.variables).decode()) if call.variables and not private else None,
+                missed=call.missed,
+                error_code=call.error_code,
+                unknown_fields=_names(list(call.unknown_fields)),
+                session_ids=[] if private else sorted({sessions[each] for each in ids if each in sessions}),
+                duration_ms=round(call.duration_ms, 2),
+            )
+
+
+def _is_empty(value: Any) -> bool:
+    if isinstance(value, dict):
+        return any(key in value and not value[key] for key in ("nodes", "items", "result", "totalCount"))
+    return value is None or value == []
+
+
+def _cut(text: str) -> str:
+    return mask(text)[:_LONGEST_TEXT]
+
+
+def _names(names: list[str]) -> list[str]:
+    return [mask(name)[:100] for name in dict.fromkeys(names)][:_MOST_NAMES]
