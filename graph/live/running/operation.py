@@ -75,7 +75,8 @@ class Operation:
 
     def execute(self, executor: BoundedExecutor) -> Answer:
         try:
-            with self._opened() as executor.context_value:
+            with self._opened() as context:
+                executor.context_value = context
                 result = finish(executor)
         except LimitReached as reached:
             return self.failed(self.limits.refusal(reached.limit))
@@ -89,7 +90,7 @@ class Operation:
         if result.errors and time.monotonic() > executor.deadline:
             # They come from the interrupted store.
             return self.failed(self.limits.refusal("seconds"))
-        notices = sorted(executor.context_value.notices)
+        notices = sorted(context.notices)
         extensions = {"extensions": {"notices": notices}} if notices else {}
         return Answer(response(result, self.graph) | extensions, self.type)
 
