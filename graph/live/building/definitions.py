@@ -3,7 +3,7 @@
 import inspect
 import re
 from collections.abc import Iterator, Mapping
-from typing import Any
+from typing import Any, cast
 
 from graphql import GraphQLDefaultInput, GraphQLSchema, Undefined, get_named_type
 from graphql.utilities.print_schema import print_input_value
@@ -43,6 +43,25 @@ def optional(served: Any) -> Any:
 
 def type_name(served: Any) -> str:
     return NameConverter().from_type(get_object_definition(served) or served)
+
+
+def empty_type(name: str, about: str | None, is_input: bool) -> type:
+    """What `strawberry.type` makes of an empty class, without the cost of making it a dataclass."""
+    served: Any = type(name, (), {})
+    served.__strawberry_definition__ = StrawberryObjectDefinition(
+        name=name,
+        is_input=is_input,
+        is_interface=False,
+        origin=served,
+        description=about,
+        interfaces=[],
+        extend=False,
+        directives=(),
+        is_type_of=None,
+        resolve_type=None,
+        fields=[],
+    )
+    return cast(type, served)
 
 
 def plain_field(attribute: str, served: Any, about: str | None) -> StrawberryField:

@@ -8,7 +8,6 @@ from functools import partial
 from types import NoneType, UnionType
 from typing import Annotated, Any, Literal, Union, get_args, get_origin
 
-import strawberry
 from pydantic import BaseModel
 from pydantic.fields import FieldInfo
 from strawberry.annotation import StrawberryAnnotation
@@ -29,6 +28,7 @@ from strawberry.types.union import StrawberryUnion
 from turngraph.live.building.definitions import (
     Resolved,
     description,
+    empty_type,
     optional,
     plain_default,
     plain_field,
@@ -202,9 +202,7 @@ class ServedTypes:
     def _declare(self, name: str, origin: Any, about: str | None, as_input: bool = False) -> type:
         self._claim(name, origin)
         self.fields[name] = []
-        served = self._served[name] = strawberry.type(
-            type(name, (), {}), description=about, is_input=as_input
-        )
+        served = self._served[name] = empty_type(name, about, as_input)
         return served
 
     def _claim(self, name: str, origin: Any) -> bool:
