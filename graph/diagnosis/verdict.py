@@ -73,7 +73,7 @@ def _cause(request: Request, failure: Failure) -> Fault | None:
     leads = [
         lead
         for lead in _leads(related, request, complaint)
-        if _stands_on_topic(lead) and not complaint.points_elsewhere(lead.suspect.pointer, 2)
+        if _stands_on_topic(lead, bool(named)) and not complaint.points_elsewhere(lead.suspect.pointer, 2)
     ]
     return _fault(_heaviest(leads, complaint)[0]) if leads else None
 
@@ -104,9 +104,14 @@ def _leads(rules: Iterable[Rule], request: Request, complaint: Complaint) -> lis
     return leads
 
 
-def _stands_on_topic(lead: _Lead) -> bool:
+def _stands_on_topic(lead: _Lead, names_another_rule: bool) -> bool:
+    described = lead.fits_words and lead.suspect.about is not None
+    # A parameter is spoken of by name, so a message that lacks the name is about something else.
+    is_parameter = (lead.suspect.pointer or "").count("/") == 1
+    if (names_another_rule and not described) or (is_parameter and not lead.fits_words):
+        return False
     if lead.suspect.evidence is Evidence.LIKELY:
-        return lead.singled_out or lead.suspect.about is not None
+        return lead.singled_out or described
     return lead.suspect.evidence is Evidence.SHOWN
 
 

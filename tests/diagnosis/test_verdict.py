@@ -29,6 +29,8 @@ def several_faults():
         ("max_tokens: 999999 > 64000, which is the maximum allowed number of output tokens", None),
         ("messages.3.content.3.tool_use.input: Input should be a valid dictionary", None),
         ("temperature: range: 0..1", None),
+        ("messages: final assistant content cannot end with trailing whitespace", None),
+        ("`tools` and `output_format` do not go together", None),
         ("tools: Tool names must be unique.", None),
         ("Output blocked by content filtering policy", None),
         ("metadata.user_id: must not be empty", None),
@@ -180,3 +182,8 @@ def test_distinct_failures_differ_in_signature():
     signatures = [signed("a: bad"), signed("b: bad"), signed("a: bad", "openai"), signed("a: bad", code="x")]
     assert len(set(signatures)) == 4
     assert len(signed("word " * 10_000)) < 60
+
+
+def test_a_parameter_is_blamed_only_by_name():
+    chat = tool_loop(C)
+    assert cause(read(chat, chat.body(max_tokens=5)), "User location is not supported.") is None

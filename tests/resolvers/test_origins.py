@@ -2,6 +2,8 @@ import pytest
 
 from support.requests import A, C, G, R
 from turngraph.resolvers.first_sending import _earliest
+from turngraph.store.retention.policy import amended
+from turngraph.store.retention.pruning import prune
 from turngraph.testing import Answer, Call, Conversation, Delivery, Fault, Result, Thinking, Tool
 
 EMPTY = Fault(400, "messages: text content blocks must be non-empty")
@@ -67,6 +69,19 @@ def test_history_from_before_the_recording_has_an_unknown_origin(service):
     agent = Agent(service)
     agent.chat.assistant("", "Earlier.").user("Go on.")
     assert told(agent.fail(EMPTY)) == ("UNKNOWN", 1, None)
+
+
+def test_what_retention_dropped_is_not_guessed(service):
+    agent = Agent(service).step("One.").step("").step("Three.").step("Four.")
+    agent.fail(EMPTY)
+
+    def after_dropping(tier):
+        assert prune(service.runtime.store, amended({}, count=[f"{tier}=0"]))
+        return told(service.ask(CAUSE)["errors"]["nodes"][0]["cause"])
+
+    assert after_dropping("captures") == ("PROVIDER", None, 2)
+    assert "or before" in service.ask("{ explain }")["explain"]
+    assert after_dropping("messages") == ("UNKNOWN", None, None)
 
 
 def test_a_fault_that_keeps_failing_was_first_sent_in_the_first_failure(service):

@@ -15,7 +15,8 @@ from turngraph.model.kinds import PartKind
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _HOLDER = r"text|content|message|part|block|tool.calls"
-_NOTHING = r"\bempty|\bblank|whitespace|at least (1|one) (char|item|part)"
+_NOTHING = r"\bempty|\bblank|(?<!trailing )whitespace|at least (1|one) (char|item|part)"
+_BLANK = r"(?<!trailing )whitespace"
 _EMPTY_TEXT = r"(?<!non-whitespace )\btext\b(?!.*whitespace)|input cannot be empty|oneof"
 _EMPTY_MESSAGE = r"non-empty content|(content|message)\b[^.]* (not be|cannot be|is) empty|must have"
 
@@ -44,9 +45,7 @@ def _empty_blocks(request: Request) -> Iterator[Suspect]:
             shown = evidence if is_block else Evidence.LIKELY
             yield Suspect(part.pointer, "This text block is empty.", shown, about=_EMPTY_TEXT)
         elif (is_block or part.pointer == "/system") and part.text.isspace():
-            yield Suspect(
-                part.pointer, "This text block holds only whitespace.", evidence, about="whitespace"
-            )
+            yield Suspect(part.pointer, "This text block holds only whitespace.", evidence, about=_BLANK)
         elif part.kind is PartKind.TOOL_RESULT and part.failed and not member(part.raw, "content"):
             explanation = "This tool result is marked as an error and has no content."
             fix = "Say in the result what went wrong."
@@ -64,7 +63,7 @@ def _empty_message(request: Request, message: Utterance) -> Iterator[Suspect]:
     if content in ("", [], None):
         yield Suspect(message.pointer, "This message has no content.", evidence, about=_EMPTY_MESSAGE)
     elif isinstance(content, str) and content.isspace():
-        yield Suspect(message.pointer, "This message holds only whitespace.", evidence, about="whitespace")
+        yield Suspect(message.pointer, "This message holds only whitespace.", evidence, about=_BLANK)
 
 
 def _lone_surrogates(request: Request) -> list[Suspect]:

@@ -7,7 +7,7 @@ from typing import Any
 from turngraph.diagnosis.elements import every_part, member
 from turngraph.diagnosis.excerpts import quoted
 from turngraph.diagnosis.images import sniff
-from turngraph.diagnosis.rule import Evidence, Rule, Suspect, any_of, shown_if
+from turngraph.diagnosis.rule import Evidence, Rule, Suspect, any_of, shown_if, without
 from turngraph.diagnosis.servers import ANTHROPIC
 from turngraph.model.conversation import Request
 from turngraph.model.kinds import PartKind
@@ -76,6 +76,6 @@ BAD_IMAGE = Rule(
         r"image (data )?.{0,30}(is not|does not represent a) valid",
         r"image_parse_error",
     ),
-    topic=r"\bimages?\b|media.type",
+    topic=without(r"model does not support|not supported by", r"\bimages?\b|media.type"),
     find=_bad_images,
 )

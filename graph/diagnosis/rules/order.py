@@ -63,7 +63,7 @@ def _out_of_order(request: Request) -> Iterator[Suspect]:
             place = "follows another model turn" if before else "opens the conversation"
             explanation = f"This function call turn {place}; it must follow a user or function response turn."
             fix = "Merge it into the model turn before it." if before else "Trim history at a user turn."
-            yield Suspect(message.pointer, explanation, about="function call turn", fix=fix)
+            yield Suspect(message.pointer, explanation, about="call turn (comes|must|should)", fix=fix)
         elif request.dialect == CHAT and before and (before.role, message.role) == ("tool", "user"):
             explanation = "A user message comes straight after a tool message, which Mistral does not accept."
             fix = "Insert a short assistant message between them."

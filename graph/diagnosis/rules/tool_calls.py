@@ -19,6 +19,7 @@ _NAMED_TYPES = (None, "function", "custom", "tool_use", "function_call", "custom
 _BAD_STRING = (
     r"\W+(string (should|too|does not)|empty string|does not match|\S+ does not match|.{0,200}expected an id)"
 )
+_CALL_ID = r"(\b|call_|use_)ids?\b"
 _TOO_LONG = r"long|length|at most|\{1,\d+\}"
 _JSON_ERROR = r"line \d+ column \d+|unterminated string|json"
 
@@ -137,7 +138,7 @@ DUPLICATE_TOOL_ID = Rule(
         r"tool_use ids must be unique",
         r"duplicate (tool.?(call|use).?ids?|value for tool_call_id)",
     ),
-    topic=all_of(r"duplicate|unique|more than once|already used", r"(\b|_)ids?\b"),
+    topic=all_of(r"duplicate|unique|more than once|already used", _CALL_ID),
     find=_duplicate_ids,
 )
 
@@ -156,7 +157,7 @@ BAD_TOOL_ID = Rule(
         r"tool call id was .* but must be",
         r"expected an id that begins with (fc|ctc)\b",
     ),
-    topic=all_of(r"(\b|_)ids?\b", r"invalid|long|length|pattern|characters|format|alphanumeric"),
+    topic=all_of(_CALL_ID, r"invalid|long|length|pattern|characters|format|alphanumeric"),
     find=_bad_ids,
     heard=_id_named,
 )

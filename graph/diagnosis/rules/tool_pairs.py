@@ -37,6 +37,8 @@ def _calls_without_result(request: Request) -> Iterator[Suspect]:
         return
     results = {result.call_id: result for result in client_results(message_parts(request)) if result.call_id}
     references = [index for index, message in enumerate(request.messages) if is_item_reference(message)]
+    # Gemini may say either of a call that is followed by no response at all.
+    about = f"{_COUNTS_DIFFER}|response turn comes" if request.dialect == GEMINI else None
     for call in calls:
         where = _WHERE_RESULTS_GO.get(request.dialect, "in the input")
         explanation = f"Tool call {_label(call)} has no result {where}."
@@ -46,7 +48,7 @@ def _calls_without_result(request: Request) -> Iterator[Suspect]:
             fix = "Put the results directly after their calls, ahead of any text or other message."
         # A later reference may stand for the output.
         referred = request.dialect == RESPONSES and any(index > _index(call) for index in references)
-        yield Suspect(call.pointer, explanation, shown_if(not referred), (call.call_id,), fix=fix)
+        yield Suspect(call.pointer, explanation, shown_if(not referred), (call.call_id,), about, fix)
 
 
 def _index(part: Part) -> int:
