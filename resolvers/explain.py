@@ -12,9 +12,10 @@ from turngraph.model.base import ID
 from .explain_failure import cause, headline, origin, repeats
 from .explain_request import cache, changes, other_problems, size
 from .explain_subject import subject_of
+from .explain_warnings import warnings
 
 # Each takes the subject and the context, and yields lines and queries. This is the order they are read in.
-SECTIONS = (headline, cause, origin, other_problems, changes, cache, size, repeats)
+SECTIONS = (headline, cause, origin, warnings, other_problems, changes, cache, size, repeats)
 
 
 @resolver(on="Query")

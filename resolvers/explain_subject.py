@@ -6,7 +6,9 @@ from turngraph.diagnosis.excerpts import quoted
 from turngraph.model.kinds import Order, Outcome, Purpose
 from turngraph.model.records import ApiError, Capture, Session, Turn
 from turngraph.model.refusal import Refusal
+from turngraph.model.warnings import DEFAULT_STALL_SECONDS
 from turngraph.store.reader import Reader
+from turngraph.store.warnings import leading_warnings
 
 from .problems import Problem, cause
 
@@ -76,6 +78,9 @@ def _latest(store: Reader, session: Session | None) -> Subject:
     if failure is not None:
         return around(store, failure)
     preface = f"No error is stored{' for this session' if session else ''}."
+    for warning in leading_warnings(store, DEFAULT_STALL_SECONDS, session_id=session_id):
+        if warned := store.get(Turn, warning.turn_id):
+            return around(store, warned, f"{preface} The worst warning:")
     turn = store.first(Turn, _NEWEST, session_id=session_id, purpose=Purpose.CONVERSATION)
     if turn is None:
         return Subject(session=session, preface=f"{preface} Nor is any turn.")

@@ -8,7 +8,7 @@ from typing_extensions import Doc
 from turngraph.live.context import Context
 from turngraph.live.registry import resolver
 from turngraph.model.kinds import ErrorKind, Outcome
-from turngraph.model.paging import After, First, Ordering, Page, Paging, Since, Until
+from turngraph.model.paging import After, First, Ordering, Page, Paging, Since, Until, page_of
 from turngraph.model.records import ApiError, Capture, Session, Turn
 from turngraph.model.refusal import Refusal
 from turngraph.model.warnings import BAD_TOOL_ARGUMENTS, OUTPUT_TRUNCATED, WARNING_CODES, Warning
@@ -38,16 +38,20 @@ def warnings(
 
 
 @resolver(on="Query")
-def stalls(context: Context, session_id: SessionId = None) -> list[Warning]:
+def stalls(
+    context: Context, session_id: SessionId = None, first: First = 20, after: After = None
+) -> Page[Warning]:
     """Is it hung? Running calls that have sent only pings for too long. Ended ones are in `warnings`."""
     store = context.store
-    return running_stalls(store, _threshold(context), session_id=session_id and store.current_id(session_id))
+    session_id = session_id and store.current_id(session_id)
+    return page_of(running_stalls(store, _threshold(context), session_id=session_id), first, after)
 
 
 @resolver(on="Query")
 def warning(context: Context, id: Id) -> Warning | None:
     """One warning."""
-    return context.store.get(Warning, id) or next((each for each in stalls(context) if each.id == id), None)
+    running = (each for each in running_stalls(context.store, _threshold(context)) if each.id == id)
+    return context.store.get(Warning, id) or next(running, None)
 
 
 @resolver(on="Session", name="warnings")

@@ -7,6 +7,8 @@ from support import scenarios
 from support.scenarios import START, Agent, ask, tokens
 from turngraph.testing import Answer, Call, Fault
 
+pytestmark = pytest.mark.both_engines
+
 FIGURES = "key turns calls errors usage { inputTokens } unpricedTurns"
 TIME = "timeSpent { waitingMs streamingMs retryWaitMs toolsMs idleMs tools { name ms } }"
 

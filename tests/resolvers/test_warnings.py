@@ -67,7 +67,9 @@ def test_a_running_call_is_stalled_until_it_goes_on(store_location, provider):
     with Runtime(store_location, stall_seconds=0.01) as runtime, serving(runtime, provider) as service:
         caller = threading.Thread(target=service.call, args=(chat, held))
         caller.start()
-        (stall,) = eventually(lambda: service.ask("{ stalls { id turn { outcome } } }")["stalls"])
+        (stall,) = eventually(
+            lambda: service.ask("{ stalls { nodes { id turn { outcome } } } }")["stalls"]["nodes"]
+        )
         found = service.ask("query($id: ID!) { warning(id: $id) { code } }", id=stall["id"])["warning"]
         while_held = eventually(lambda: warned(runtime))
         gate.set()
@@ -194,3 +196,19 @@ def test_reported_calls_show_loops_and_cache_misses(runtime):
 def test_an_unknown_code_is_refused_with_the_known_ones(runtime):
     (error,) = runtime.query('{ warnings(code: "loop") { totalCount } }')["errors"]
     assert "tool-loop" in error["message"]
+
+
+def test_explain_tells_of_the_worst_warning_where_there_is_no_error(runtime):
+    agent = Agent(runtime, "s")
+    scenarios.circles(agent)
+    scenarios.wrong_model(agent)
+    text = ask(runtime, '{ explain(id: "s") }')["explain"]
+    assert "in turn 3" in text
+    assert "Warning: tool-loop. `bash` was called 3 times" in text
+    query = next(line for line in text.splitlines() if "toolCalls" in line)
+    assert ask(runtime, query)["turn"]["toolCalls"]["nodes"][0]["output"] == "1 failed"
+
+
+def test_explain_leads_from_a_refusal_back_to_the_cut(runtime):
+    scenarios.cut_tool_call(Agent(runtime, "s", "openai-chat"))
+    assert "Before it, in turn 1: bad-tool-arguments" in ask(runtime, "{ explain }")["explain"]

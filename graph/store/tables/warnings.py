@@ -4,6 +4,8 @@ import sqlalchemy as sa
 
 from turngraph.model.warnings import Warning
 from turngraph.store.columns import Integer, Text, columns, index, metadata, record_columns, required
+from turngraph.store.lifetimes import goes_with
+from turngraph.store.tables.runtime import turns
 
 warnings = sa.Table(
     "warnings",
@@ -16,3 +18,5 @@ warnings = sa.Table(
 )
 for _columns in ("at", "session_id at", "turn_id"):
     index(warnings, _columns)
+
+goes_with(warnings.c.turn_id, turns)

@@ -1,0 +1,78 @@
+"""turngraph stats."""
+
+from datetime import datetime
+from typing import Annotated, Any
+
+import typer
+
+from turngraph.cli import options
+from turngraph.cli.connection import ask, connect
+from turngraph.cli.output import say, say_json
+from turngraph.diagnosis.excerpts import one_line
+from turngraph.model.refusal import Refusal
+from turngraph.model.stats import Grouping
+
+_QUERY = """query($by: Grouping!, $session: ID, $since: DateTime, $first: Int!) {
+  stats(by: $by, sessionId: $session, withDescendants: true, since: $since, first: $first) {
+    key turns calls errors costUsd unpricedTurns latency { p50Ms p95Ms }
+    usage { inputTokens cacheReadTokens cacheWriteTokens outputTokens } } }"""
+_SESSION = "query($id: ID!) { session(id: $id) { id } }"
+_HEADINGS = ("turns", "calls", "errors", "input", "cached", "output", "cost", "p50", "p95")
+
+
+def stats(
+    session: Annotated[str | None, typer.Argument(help="Only this session and its subagents.")] = None,
+    by: Annotated[Grouping, typer.Option(case_sensitive=False, help="What to group by.")] = Grouping.SESSION,
+    since: Annotated[
+        str | None, typer.Option(metavar="TIME", help="Only from this time on, such as 2026-03-02T09:00.")
+    ] = None,
+    first: Annotated[int, typer.Option(min=1, max=200, help="How many groups to show.")] = 10,
+    url: options.Url = None,
+    store: options.Store = None,
+    token: options.Token = None,
+    as_json: options.Json = False,
+) -> None:
+    """Show calls, errors, tokens, cost and latency, ranked by tokens."""
+    variables = {"by": by.value, "session": session, "since": since and _moment(since), "first": first}
+    with connect(url, store, token) as connection:
+        groups = ask(connection, _QUERY, variables)["stats"]
+        if session and not groups and not ask(connection, _SESSION, {"id": session})["session"]:
+            raise Refusal(
+                "NOT_FOUND", f"No session is {session!r}. Run `turngraph stats` for those there are."
+            )
+    if as_json:
+        say_json(groups)
+    elif not groups:
+        say("No turns are recorded that match.")
+    else:
+        _print_table([(by.lower(), *_HEADINGS), *map(_cells, groups)])
+        if any(group["unpricedTurns"] for group in groups):
+            say("+N?: N turns with no known price or usage are not in the cost.")
+
+
+def _moment(text: str) -> str:
+    """A time with no zone is this machine's."""
+    try:
+        return datetime.fromisoformat(text).astimezone().isoformat()
+    except (ValueError, OverflowError):
+        raise Refusal(
+            "BAD_FLAG", f"{text!r} is not a time. Write it as 2026-03-02T09:00.", "--since"
+        ) from None
+
+
+def _cells(group: dict[str, Any]) -> tuple[str, ...]:
+    usage, latency, usd = group["usage"], group["latency"], group["costUsd"]
+    counts = (
+        *(group[name] for name in _HEADINGS[:3]),
+        *(usage[f"{name}Tokens"] for name in ("input", "cacheRead", "output")),
+    )
+    cost = "" if usd is None else f"${usd:,.{2 if usd >= 1 else 4}f}"
+    cost += f"+{group['unpricedTurns']}?" if group["unpricedTurns"] else ""
+    times = (f"{latency[name] / 1000:.1f}s" if latency else "-" for name in ("p50Ms", "p95Ms"))
+    return (one_line(group["key"], 60), *(f"{count:,}" for count in counts), cost or "-", *times)
+
+
+def _print_table(rows: list[tuple[str, ...]]) -> None:
+    key_width, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
+    for key, *cells in rows:
+        say("  ".join([key.ljust(key_width), *map(str.rjust, cells, widths)]))
