@@ -12,7 +12,12 @@ import httpx2
 from turngraph.intake.upstreams import PRESETS
 from turngraph.testing.demo.agent import Stage
 from turngraph.testing.demo.coding import SESSION, fix_the_timetable
-from turngraph.testing.demo.others import report_by_events, triage_a_ticket, write_release_notes
+from turngraph.testing.demo.others import (
+    forget_a_rule,
+    report_by_events,
+    triage_a_ticket,
+    write_release_notes,
+)
 from turngraph.testing.provider import ScriptedProvider
 
 __all__ = ["demo_upstreams", "play"]
@@ -27,6 +32,7 @@ def play(server_url: str, provider: ScriptedProvider) -> None:
     with httpx2.Client(base_url=server_url, trust_env=False, timeout=60) as http:
         stage = Stage(http, provider, _free_suffix(http))
         report_by_events(stage)
+        forget_a_rule(stage)
         write_release_notes(stage)
         triage_a_ticket(stage)
         fix_the_timetable(stage)

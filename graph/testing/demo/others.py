@@ -71,6 +71,27 @@ def triage_a_ticket(stage: Stage) -> None:
     agent.send(stalled, previous_response_id=second.id)
 
 
+def forget_a_rule(stage: Stage) -> None:
+    """Nothing fails, but the summary that replaces its history leaves out the user's rule."""
+    chat = Conversation("anthropic", system="You maintain a database.", tools=[Tool("read_file")])
+    agent = Agent(
+        stage, chat.user("Speed up the fares query. Never touch the migrations folder."), "fares-query"
+    )
+    read = Answer(Call("read_file", {"path": "fares.sql"}), usage=Usage(input_tokens=900, output_tokens=30))
+    agent.turn(read, "SELECT price FROM fares WHERE route = ?")
+    agent.turn(Answer("It scans the whole table.", usage=Usage(input_tokens=3000, output_tokens=40)))
+    chat.user("Summarise our work so far.")
+    summary = (
+        "The user wants the fares query to run faster.\nIt scans the whole table, since route has no index."
+    )
+    agent.send(Answer(summary, usage=Usage(input_tokens=3100, output_tokens=60)))
+    chat.history.clear()
+    chat.user(f"Here is where we were: <summary>{summary}</summary> Carry on.")
+    agent.turn(
+        Answer("I will add the index in a new migration.", usage=Usage(input_tokens=400, output_tokens=20))
+    )
+
+
 def report_by_events(stage: Stage) -> None:
     session = "nightly-report"
     settings = {"name": "Nightly report", "model": "local-8b", "phase": "idle", "tools": ["count_passengers"]}
