@@ -64,7 +64,7 @@ def _lines(report: "Report") -> Iterator[str]:
         yield "served     UNKNOWN"
     yield from _attributes(served.attributes)
     yield from _files(served.files, "file")
-    yield from _files(served.restart_for, "core")
+    yield from _files(served.core, "core")
     yield from _notes(served)
     for probe in report.probes:
         yield f"expect     {'ok' if probe.ok else 'FAILED':7} {probe.coordinate}: {probe.detail}"
@@ -86,7 +86,7 @@ def _attributes(differences: "Differences") -> Iterator[str]:
 
 
 def _files(differences: "Differences", label: str) -> Iterator[str]:
-    how = dict.fromkeys(differences.added, "added") | dict.fromkeys(differences.removed, "deleted")
+    how = dict.fromkeys(differences.added, "added") | dict.fromkeys(differences.removed, "only in the server")
     return _listed(label, [f"{name} {what}" for name, what in (how | differences.changed).items()])
 
 

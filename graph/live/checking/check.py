@@ -45,7 +45,8 @@ class ServedCheckpoint(Checkpoint):
     generation: int | None = None
     process: dict[str, Any] | None = None
     files: Differences = field(default_factory=Differences)
-    restart_for: Differences = field(default_factory=Differences)
+    # turngraph's own files, which no reload replaces.
+    core: Differences = field(default_factory=Differences)
 
 
 @dataclass
@@ -142,8 +143,8 @@ def _compare_served(
     ours, theirs = manifest(graph, here), answer["manifest"]
     served.attributes = attribute_differences(ours["attributes"], theirs["attributes"])
     served.files = resolver_file_differences(ours["folders"], theirs["folders"])
-    served.restart_for = file_differences(ours["core"], theirs["core"])
-    if served.attributes or served.files or served.restart_for:
+    served.core = file_differences(ours["core"], theirs["core"])
+    if served.attributes or served.files or served.core:
         served.status = Status.STALE
     served.notes += _advice(served, answer["process"], graph, here)
 
@@ -171,7 +172,7 @@ def _advice(
         for path in theirs
         if path not in ours
     ]
-    if served.restart_for:
+    if served.core:
         return [*notes, "This edit is outside the resolvers: restart the server."]
     if notes:
         return notes
