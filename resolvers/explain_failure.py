@@ -47,7 +47,7 @@ def headline(subject: Subject, context: Context) -> Iterator[Line | Query]:
         yield Line(Priority.ESSENTIAL, f"{speaker}: {record.message}", 280)
         return
     if record.outcome is Outcome.FAILED:
-        yield Line(Priority.ESSENTIAL, "Its error is no longer stored.")
+        yield Line(Priority.ESSENTIAL, "Its error is no longer stored, so the cause is not known.")
     elif record.stop_reason:
         yield Line(Priority.USEFUL, f"Stopped with {record.stop_reason}.", 100)
     field, side = ("turn", "reply") if turn else ("capture", "response")

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from turngraph.diagnosis.excerpts import quoted
+from turngraph.model.evicted import EvictedError
 from turngraph.model.kinds import Order, Outcome, Purpose
 from turngraph.model.records import ApiError, Capture, Session, Turn
 from turngraph.model.refusal import Refusal
@@ -46,6 +47,8 @@ def subject_of(store: Reader, given: str | None) -> Subject:
         )
         if record is not None:
             return around(store, record)
+        if dropped := store.get(EvictedError, name) or store.first(EvictedError, _NEWEST, request_id=name):
+            return _what_remains(store, dropped)
     message = (
         f"No error, turn, capture, session or request has the id {quoted(given)}; if one had, retention "
         "has dropped it. Leave the id out for the latest error."
@@ -77,6 +80,8 @@ def _latest(store: Reader, session: Session | None) -> Subject:
     )
     if failure is not None:
         return around(store, failure)
+    if dropped := store.first(EvictedError, _NEWEST, session_id=session_id):
+        return _what_remains(store, dropped)
     preface = f"No error is stored{' for this session' if session else ''}."
     for warning in leading_warnings(store, DEFAULT_STALL_SECONDS, session_id=session_id):
         if warned := store.get(Turn, warning.turn_id):
@@ -85,3 +90,9 @@ def _latest(store: Reader, session: Session | None) -> Subject:
     if turn is None:
         return Subject(session=session, preface=f"{preface} Nor is any turn.")
     return around(store, turn, f"{preface} The latest turn:")
+
+
+def _what_remains(store: Reader, error: EvictedError) -> Subject:
+    preface = f"Retention has dropped error {error.id}: {error.kind}, signature {error.signature}."
+    record = store.get(Capture, error.capture_id) or store.get(Turn, error.turn_id)
+    return around(store, record, preface) if record else Subject(preface=preface)

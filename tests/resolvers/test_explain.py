@@ -3,6 +3,8 @@ import json
 import pytest
 
 from support.requests import MARKER, A, C, G, R, tool_loop
+from turngraph.store.retention.policy import amended
+from turngraph.store.retention.pruning import prune
 from turngraph.testing import Answer, Call, Conversation, Delivery, Fault, Result, Tool
 
 EMPTY = Fault(400, "messages: text content blocks must be non-empty", request_id="req_planted")
@@ -55,6 +57,14 @@ def test_an_unknown_id_is_refused_and_an_empty_store_says_so(service):
     [error] = service.graphql('{ explain(id: "nothing") }')["errors"]
     assert error["extensions"]["code"] == "NOT_FOUND"
     assert explained(service).startswith("No error is stored.")
+
+
+def test_a_dropped_error_never_reads_as_no_error(service, failed):
+    prune(service.runtime.store, amended({}, count=["errors=0"]))
+    assert "Retention has dropped error" in explained(service, failed["id"])
+    for id in (None, "ferry", "req_planted"):
+        text = explained(service, id)
+        assert "Its error is no longer stored" in text and "Problem: empty-content" in text
 
 
 def test_an_unexplained_refusal_offers_the_diff(service):

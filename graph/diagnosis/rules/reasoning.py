@@ -44,8 +44,6 @@ def _open_turn(request: Request) -> list[Run]:
 
 
 def _missing_thinking(request: Request) -> Iterator[Suspect]:
-    if not request.raw.get("thinking") and server_of(request) is Server.ANTHROPIC:
-        return
     required = member(request.raw, "thinking", "type") == "enabled" and server_of(request) is Server.ANTHROPIC
     opening = [step.messages[0].pointer for step in _open_turn(request)[:1]]
     for run in runs(request):
