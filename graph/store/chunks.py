@@ -13,7 +13,7 @@ from turngraph.store.splitting import Excerpt, Item, Piece, Splitter
 from turngraph.store.tables.content import chunk_data, chunks
 
 T = TypeVar("T")
-Execute = Callable[..., sa.CursorResult[Any]]
+Execute = Callable[[sa.Executable, Any], Sequence[Sequence[Any]]]
 
 _READ_AHEAD_BYTES = 48 * MIB
 _IDS: sa.BindParameter[Any] = sa.bindparam("ids", expanding=True)
@@ -23,6 +23,7 @@ _BY_DIGEST = sa.select(chunks.c.digest, chunks.c.id).where(chunks.c.digest.in_(_
 _ADD_REFS = chunks.update().where(chunks.c.id.in_(_IDS)).values(refs=chunks.c.refs + sa.bindparam("by"))
 _UNUSED = sa.select(chunk_data).join(chunks, chunks.c.id == chunk_data.c.id)
 _UNUSED = _UNUSED.where(chunks.c.id.in_(_IDS), chunks.c.refs <= 0)
+_INSERT_COUNTS, _INSERT_DATA = chunks.insert().inline(), chunk_data.insert().inline()
 _DELETES = [table.delete().where(table.c.id.in_(_IDS)) for table in (chunks, chunk_data)]
 
 
@@ -49,7 +50,7 @@ class ChunkReader:
 
     def sizes(self, chunk_ids: Iterable[int]) -> dict[int, int]:
         rows = (row for ids in in_batches(chunk_ids) for row in self._execute(_SIZES, {"ids": ids}))
-        return {row.id: row.size for row in rows}
+        return dict(map(tuple, rows))
 
     def _affordable(self, upcoming: Sequence[int]) -> Iterator[int]:
         sizes, total = self.sizes(upcoming[:5000]), 0
@@ -65,10 +66,10 @@ class ChunkReader:
         wanted = set(roots) - self._packed.keys()
         while wanted:
             rows = [row for ids in in_batches(wanted) for row in self._execute(_DATA, {"ids": ids})]
-            self._packed.update({row.id: row.data for row in rows})
-            self._held_bytes += sum(len(row.data) for row in rows)
+            self._packed.update(map(tuple, rows))
+            self._held_bytes += sum(len(data) for _, data in rows)
             try:
-                wanted = {child for row in rows for child in packing.children(row.data)} - self._packed.keys()
+                wanted = {child for _, data in rows for child in packing.children(data)} - self._packed.keys()
             except ValueError:
                 return
 
@@ -130,10 +131,10 @@ class ChunkWriter(ChunkReader):
         self._write_counts()
         while doubtful:
             unused = [row for ids in in_batches(doubtful) for row in self._execute(_UNUSED, {"ids": ids})]
-            for ids in in_batches(row.id for row in unused):
+            for ids in in_batches(chunk_id for chunk_id, _ in unused):
                 for delete in _DELETES:
                     self._execute(delete, {"ids": ids})
-            self.release(*(child for row in unused for child in packing.children(row.data)))
+            self.release(*(child for _, data in unused for child in packing.children(data)))
             doubtful = list(self._refs)
             self._write_counts()
         self._ids.clear()
@@ -142,7 +143,7 @@ class ChunkWriter(ChunkReader):
         """From the top down: a piece that is stored already needs no look at its children."""
         while level := {piece.digest: piece for piece in pieces if piece.digest not in self._ids}:
             for digests in in_batches(level):
-                self._ids.update({row.digest: row.id for row in self._execute(_BY_DIGEST, {"ids": digests})})
+                self._ids.update(map(tuple, self._execute(_BY_DIGEST, {"ids": digests})))
             missing = (piece for digest, piece in level.items() if digest not in self._ids)
             items = [item for piece in missing for item in piece.items or () if not isinstance(item, bytes)]
             pieces = [item.piece if isinstance(item, Excerpt) else item for item in items]
@@ -173,8 +174,8 @@ class ChunkWriter(ChunkReader):
         ]
         for chunk_id in new:
             self._refs[chunk_id] = 0
-        self._execute(chunks.insert(), counts)
-        self._execute(chunk_data.insert(), [{"id": key, "data": packed} for key, (_, packed) in new.items()])
+        self._execute(_INSERT_COUNTS, counts)
+        self._execute(_INSERT_DATA, [{"id": key, "data": packed} for key, (_, packed) in new.items()])
 
     def _write_counts(self) -> None:
         by_change: defaultdict[int, list[int]] = defaultdict(list)

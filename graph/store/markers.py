@@ -35,7 +35,7 @@ def makers_of(reader: Reader, keys: Collection[int], session_id: str | None = No
     if not keys:
         return []
     values = {"keys": list(keys)[:1000], "session": session_id}
-    return reader.records(Turn, _IN_SESSION if session_id else _ANYWHERE, values)
+    return reader.prepared_records(Turn, _IN_SESSION if session_id else _ANYWHERE, values)
 
 
 def note_maker(writer: Writer, turn_id: str, keys: Collection[int], *, first_time: bool = False) -> None:

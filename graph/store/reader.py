@@ -17,10 +17,11 @@ from turngraph.model.base import Record
 from turngraph.model.kinds import Order
 from turngraph.model.paging import Page, PageInfo, Paging
 from turngraph.model.refusal import Refusal
-from turngraph.store import selects
+from turngraph.store import prepared, selects
 from turngraph.store.chunks import ChunkReader, in_batches
 from turngraph.store.cursors import cursor_of, cursor_parameters
 from turngraph.store.filters import given, parameters
+from turngraph.store.prepared import Row, Values
 from turngraph.store.tables.runtime import aliases
 
 R = TypeVar("R", bound=Record)
@@ -43,7 +44,7 @@ class Reader:
 
     def __init__(self, connect: Callable[[], sa.Connection], engine_name: str) -> None:
         self.engine_name = engine_name
-        self.chunks = ChunkReader(self.execute)
+        self.chunks = ChunkReader(self.rows)
         self._connect = connect
         self._connection: sa.Connection | None = None
         self._peers: dict[int, _Peers] = {}
@@ -59,14 +60,14 @@ class Reader:
         return found
 
     def current_id(self, record_id: str) -> str:
-        return self.execute(_ALIAS, {"alias": record_id}).scalar() or record_id
+        return next((str(row[0]) for row in self.rows(_ALIAS, {"alias": record_id})), record_id)
 
     def find(
         self, kind: type[R], /, order: Order = Order.OLDEST_FIRST, limit: int = _ALL, **where: Any
     ) -> list[R]:
         where = given(where)
         statement = selects.select_rows(selects.shape_of(kind, where, order))
-        return self.records(kind, statement, parameters(where) | {"limit": limit})
+        return self.prepared_records(kind, statement, parameters(where) | {"limit": limit})
 
     def first(self, kind: type[R], /, order: Order = Order.OLDEST_FIRST, **where: Any) -> R | None:
         return next(iter(self.find(kind, order, 1, **where)), None)
@@ -81,7 +82,9 @@ class Reader:
         for name in where.keys() & _ID_FILTERS:
             where[name] = self.current_id(where[name]) if isinstance(where[name], str) else where[name]
         shape = selects.shape_of(kind, where, paging.order, paging.after is not None)
-        records = self.records(kind, selects.select_rows(shape), _page_parameters(kind, paging, where))
+        records = self.prepared_records(
+            kind, selects.select_rows(shape), _page_parameters(kind, paging, where)
+        )
         return _page(records, paging, partial(self.count, kind, **where))
 
     def batch(self, record: P, name: Hashable, load: Callable[[Sequence[P]], V]) -> V:
@@ -122,7 +125,9 @@ class Reader:
             statement = selects.select_children(shape, type(parent), id_field, self.engine_name)
             values = _page_parameters(kind, paging, where)
             batches = (values | {"parents": ids} for ids in in_batches(map(_id, peers)))
-            return _by(id_field, (item for each in batches for item in self.records(kind, statement, each)))
+            return _by(
+                id_field, (item for each in batches for item in self.prepared_records(kind, statement, each))
+            )
 
         def count(peers: Sequence[Record]) -> dict[str, int]:
             counts: dict[str, int] = {}
@@ -152,10 +157,11 @@ class Reader:
     ) -> list[R]:
         """Run a select of a record's fields. Its results are peers."""
         result = self.execute(statement, values)
-        names = tuple(result.keys())
-        records = [kind.model_validate(dict(zip(names, row, strict=True))) for row in result.all()]
-        self._adopt(records)
-        return records
+        return self._built(kind, tuple(result.keys()), result.all())
+
+    def prepared_records(self, kind: type[R], statement: sa.Executable, values: Values) -> list[R]:
+        """As `records`, for a statement that `rows` can take and that selects `selects.field_names`."""
+        return self._built(kind, selects.field_names(kind), self.rows(statement, values))
 
     def together(self, records: list[R]) -> list[R]:
         """Make peers of records that were computed rather than selected."""
@@ -163,13 +169,11 @@ class Reader:
         return records
 
     def execute(self, statement: sa.Executable, values: Any = None) -> sa.CursorResult[Any]:
-        if self._interrupted:
-            raise Refusal(
-                "QUERY_TIMEOUT", "The query ran past its time limit. Ask for less, or add a filter."
-            )
-        if self._connection is None:
-            self._connection = self._connect()
-        return self._connection.execute(statement, values)
+        return self._connected().execute(statement, values)
+
+    def rows(self, statement: sa.Executable, values: Values | Sequence[Values]) -> Sequence[Row]:
+        """A quicker `execute` for a statement that is built once. Its rows are plain sequences."""
+        return prepared.run(self._connected(), statement, values)
 
     def interrupt(self) -> None:
         """From any thread: stop the statement that is running, and refuse any more."""
@@ -184,6 +188,17 @@ class Reader:
         self._peers.clear()
         if connection is not None:
             connection.close()
+
+    def _connected(self) -> sa.Connection:
+        if self._interrupted:
+            message = "The query ran past its time limit. Ask for less, or add a filter."
+            raise Refusal("QUERY_TIMEOUT", message)
+        if self._connection is None:
+            self._connection = self._connect()
+        return self._connection
+
+    def _built(self, kind: type[R], names: Sequence[str], rows: Sequence[Row]) -> list[R]:
+        return self.together([kind.model_validate(dict(zip(names, row, strict=True))) for row in rows])
 
     def _among(self, kind: type[R], column: str, values: Iterable[Any], where: dict[str, Any]) -> list[R]:
         return [item for some in in_batches(values) for item in self.find(kind, **where | {column: some})]

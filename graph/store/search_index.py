@@ -58,8 +58,8 @@ def searchable_text(parts: Sequence[Part]) -> str:
 
 def index_chunk(writer: Reader, chunk: int, parts: Sequence[Part]) -> None:
     """Call it just before adding a message that holds the chunk, with the parts that the chunk reads as."""
-    if writer.execute(_HOLDER, {"chunk": chunk}).first() is None:
-        writer.execute(_STATEMENTS[writer.engine_name].add, {"chunk": chunk, "terms": _terms(parts)})
+    if not writer.rows(_HOLDER, {"chunk": chunk}):
+        writer.rows(_STATEMENTS[writer.engine_name].add, {"chunk": chunk, "terms": _terms(parts)})
 
 
 def unindex_messages(writer: Reader, conditions: Sequence[sa.ColumnElement[bool]]) -> None:

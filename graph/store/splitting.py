@@ -16,9 +16,10 @@ from turngraph.model.limits import MIB
 # A smaller value costs less inline than as a chunk.
 _SMALLEST_PIECE = 256
 _OBJECT_DEPTH = 2
+_MOST_INLINE = 8
 _LARGEST_GROUP = 64
 _LOOKAHEAD = 160
-_MEMORY_BYTES = 24 * MIB
+_MEMORY_BYTES = 32 * MIB
 
 _SPACE = r"[ \t\r\n]*"
 _OPENING = re.compile(rf"(?:\xef\xbb\xbf)?{_SPACE}\{{")
@@ -72,12 +73,23 @@ def branch(items: Sequence[Item]) -> Piece:
     return Piece(hashlib.sha256(b"".join(names)).digest()[:16], size, items=items)
 
 
+_NOTHING = leaf(b"")
+
+
 class Element(NamedTuple):
     """One element of a list. `plain` leaves out its cache markers, which move on every call."""
 
-    sent: bytes
     plain: Piece
     items: Sequence[Item]
+
+
+class _Run(NamedTuple):
+    """A stretch of a list, with the separator before it: one element, or a whole group of them."""
+
+    sent: bytes
+    elements: Sequence[Element]
+    items: Sequence[Item]
+    group: Piece | None = None
 
 
 @dataclass(slots=True)
@@ -92,7 +104,7 @@ class Splitter:
     """Remembers recent elements, so that a history sent again is compared rather than parsed and hashed."""
 
     def __init__(self) -> None:
-        self._recent: dict[bytes, Element] = {}
+        self._recent: dict[tuple[bytes, bool], _Run] = {}
         self._remembered_bytes = 0
 
     def split(self, body: bytes) -> Layout:
@@ -101,7 +113,7 @@ class Splitter:
         opening = _OPENING.match(text)
         if opening is None:
             return Layout(leaf(body))
-        layout = Layout(leaf(b""))
+        layout = Layout(_NOTHING)
         try:
             items, end = self._object(body, text, opening.end(), 1, layout)
         except (ValueError, RecursionError):
@@ -133,28 +145,42 @@ class Splitter:
 
     def _list(self, body: bytes, text: str, start: int) -> tuple[list[Element], list[Item], int]:
         elements: list[Element] = []
-        runs: list[tuple[Piece, Sequence[Item]]] = []
+        groups: list[Piece] = []
+        runs: list[_Run] = []
         at = start + 1
         while gap := _BEFORE_ELEMENT.match(text, at):
-            element = self._element(body, text, gap.end())
-            elements.append(element)
-            runs.append((element.plain, (body[at : gap.end()], *element.items)))
-            at = gap.end() + len(element.sent)
+            run = (None if runs else self._recalled(body, at, whole_group=True)) or self._recalled(body, at)
+            if run is None:
+                element = _without_markers(body[gap.end() : (end := _skip_value(text, gap.end())[1])])
+                run = self._remember(
+                    body, at, _Run(body[at:end], (element,), (body[at : gap.end()], *element.items))
+                )
+            elements += run.elements
+            at += len(run.sent)
+            runs.append(run)
+            if run.group is None and _ends_group(run.elements[0].plain, len(runs)):
+                whole = _as_one(runs)
+                run = self._remember(body, at - len(whole.sent), whole)
+            if run.group is not None:
+                groups.append(run.group)
+                runs = []
+        rest = [item for run in runs for item in run.items]
         end = _end_of(_LIST_END, text, at)
-        return elements, [b"[", *_grouped(runs), body[at:end]], end
+        items = [*_nested(groups), *([branch(rest)] if len(runs) > _MOST_INLINE else rest)]
+        return elements, [b"[", *items, body[at:end]], end
 
-    def _element(self, body: bytes, text: str, start: int) -> Element:
-        opening = body[start : start + _LOOKAHEAD]
-        known = self._recent.get(opening)
-        if known is not None and body.startswith(known.sent, start):
-            return known
-        element = _without_markers(body[start : _skip_value(text, start)[1]])
-        if opening.startswith(b"{") and len(element.sent) < _MEMORY_BYTES // 4:
-            self._remembered_bytes += len(element.sent) + 4 * _LOOKAHEAD
+    def _recalled(self, body: bytes, at: int, *, whole_group: bool = False) -> _Run | None:
+        known = self._recent.get((body[at : at + _LOOKAHEAD], whole_group))
+        return known if known is not None and body.startswith(known.sent, at) else None
+
+    def _remember(self, body: bytes, at: int, run: _Run) -> _Run:
+        # Only an object is sure to end where it did before: 12 also begins 123.
+        if run.sent.endswith(b"}") and len(run.sent) < _MEMORY_BYTES // 4:
+            self._remembered_bytes += 2 * len(run.sent) + 4 * _LOOKAHEAD
             if self._remembered_bytes > _MEMORY_BYTES:
                 self._recent, self._remembered_bytes = {}, 0
-            self._recent[opening] = element
-        return element
+            self._recent[body[at : at + _LOOKAHEAD], run.group is not None] = run
+        return run
 
 
 def _end_of(closing: re.Pattern[str], text: str, at: int) -> int:
@@ -168,32 +194,36 @@ def _without_markers(sent: bytes) -> Element:
     markers = list(_CACHE_MARKER.finditer(sent)) if b'"cache_control"' in sent else []
     plain = leaf(_CACHE_MARKER.sub(b"", sent) if markers else sent)
     if not markers:
-        return Element(sent, plain, (plain,))
+        return Element(plain, (plain,))
     items: list[Item] = []
     taken = removed = 0
     for marker in markers:
         items += [Excerpt(plain, taken, marker.start() - removed), marker[0]]
         taken = marker.start() - removed
         removed += len(marker[0])
-    return Element(sent, plain, (*items, Excerpt(plain, taken, plain.size)))
+    return Element(plain, (*items, Excerpt(plain, taken, plain.size)))
 
 
-def _grouped(runs: list[tuple[Piece, Sequence[Item]]]) -> list[Item]:
-    """Group a list where its content says, so that lists share groups even after their start is trimmed."""
-    while len(runs) > 3:
-        groups: list[Piece] = []
-        items: list[Item] = []
-        count = 0
-        for piece, run in runs:
-            items += run
-            count += 1
-            if (count > 1 and piece.digest[0] < 16) or count == _LARGEST_GROUP:
-                groups.append(branch(items))
-                items, count = [], 0
-        if items:
-            groups.append(branch(items))
-        runs = [(group, (group,)) for group in groups]
-    return [item for _, run in runs for item in run]
+def _ends_group(last: Piece, count: int) -> bool:
+    """Content decides, so that lists share their groups even after their start is trimmed."""
+    return (count > 1 and last.digest[0] < 24) or count == _LARGEST_GROUP
+
+
+def _as_one(runs: Sequence[_Run]) -> _Run:
+    elements = [element for run in runs for element in run.elements]
+    group = branch([item for run in runs for item in run.items])
+    return _Run(b"".join(run.sent for run in runs), elements, (), group)
+
+
+def _nested(pieces: list[Piece]) -> list[Piece]:
+    while len(pieces) > _MOST_INLINE:
+        groups: list[list[Piece]] = [[]]
+        for piece in pieces:
+            groups[-1].append(piece)
+            if _ends_group(piece, len(groups[-1])):
+                groups.append([])
+        pieces = [branch(group) for group in groups if group]
+    return pieces
 
 
 def _joined(items: Sequence[Item]) -> Piece:

@@ -1,5 +1,6 @@
 """Writes in one transaction. There is one writer at a time, across threads and processes."""
 
+from collections.abc import Sequence
 from functools import cache
 from typing import Any, TypeVar
 
@@ -8,6 +9,7 @@ import sqlalchemy as sa
 from turngraph.model.base import Record
 from turngraph.store import selects
 from turngraph.store.chunks import ChunkWriter
+from turngraph.store.prepared import Values
 from turngraph.store.reader import Reader
 from turngraph.store.search_index import unindex_messages
 from turngraph.store.splitting import Splitter
@@ -40,29 +42,30 @@ class Writer(Reader):
 
     def __init__(self, connection: sa.Connection, splitter: Splitter) -> None:
         super().__init__(lambda: connection, connection.dialect.name)
-        self._began = tuple(self.execute(_LOCK_HEAD).one())
+        self._began = tuple(self.rows(_LOCK_HEAD, {})[0])
         self.last_seq: int = self._began[0]
-        self.chunks = ChunkWriter(self.execute, splitter, self._began[1])
+        self.chunks = ChunkWriter(self.rows, splitter, self._began[1])
 
     def add(self, record: R, **columns: Any) -> R:
         """Insert a record, with any columns that it has no field for."""
-        fields = {name: getattr(record, name) for name in selects.field_names(type(record))}
+        values = vars(record)
+        fields = {name: values[name] for name in selects.field_names(type(record))}
         self.insert(selects.table_of(type(record)), fields | columns)
         return record
 
-    def insert(self, table: sa.Table, rows: dict[str, Any] | list[dict[str, Any]]) -> None:
+    def insert(self, table: sa.Table, rows: Values | Sequence[Values]) -> None:
         if rows:
-            self.execute(_insert(table), rows)
+            self.rows(_insert(table), rows)
 
     def update(self, record: R, **changes: Any) -> R:
         """Change some columns of a record's row, and return the record as it now is."""
         kind = type(record)
         self.update_by_key(kind, getattr(record, selects.key_name(kind)), **changes)
-        return record.model_copy(update={name: changes[name] for name in changes.keys() & kind.model_fields})
+        return record.model_copy(update={name: changes[name] for name in changes.keys() & vars(record)})
 
     def update_by_key(self, kind: type[Record], key: str | int, /, **changes: Any) -> None:
         if changes:
-            self.execute(_update(kind), changes | {"record_key": key})
+            self.rows(_update(kind), changes | {"record_key": key})
 
     def delete(self, table: sa.Table, *conditions: sa.ColumnElement[bool]) -> int:
         """Delete rows, release the chunks that they refer to, and count them."""
@@ -84,7 +87,7 @@ class Writer(Reader):
 
     def first_sight_of(self, digest: bytes) -> bool:
         """Remember an event's identity; False if it was known."""
-        if self.execute(_SEEN, {"digest": digest}).first():
+        if self.rows(_SEEN, {"digest": digest}):
             return False
         self.insert(seen_events, {"digest": digest})
         return True
@@ -96,4 +99,4 @@ class Writer(Reader):
     def flush(self) -> None:
         self.chunks.flush()
         if (self.last_seq, self.chunks.last_id) != self._began:
-            self.execute(_SET_HEAD, {"last_seq": self.last_seq, "last_chunk": self.chunks.last_id})
+            self.rows(_SET_HEAD, {"last_seq": self.last_seq, "last_chunk": self.chunks.last_id})

@@ -7,6 +7,8 @@ import sqlalchemy as sa
 
 from turngraph.testing import Answer, Call, Conversation, Fault, Result
 
+pytestmark = pytest.mark.both_engines
+
 PAGE = """query($first: Int!, $after: String, $order: Order! = NEWEST_FIRST) {
   sessions(first: $first, after: $after, order: $order) {
     nodes { id } totalCount pageInfo { hasNextPage endCursor } } }"""
@@ -121,17 +123,20 @@ def test_each_parent_gets_its_own_page(service):
     ]
 
 
+@pytest.mark.only_on("sqlite")
 def test_statements_do_not_grow_with_the_page(service):
     for name in "abcdefghijkl":
         record_session(service, name)
     service.ask(JOINS, first=1)
     selects = []
 
-    def note(connection, cursor, statement, *_):
+    def note(statement):
         if threading.current_thread().name == "turngraph-query":
             selects.append(statement)
 
-    sa.event.listen(service.runtime.store.engine, "before_cursor_execute", note)
+    sa.event.listen(
+        service.runtime.store.engine, "checkout", lambda driver, *_: driver.set_trace_callback(note)
+    )
 
     def statements_for(first):
         selects.clear()
@@ -139,4 +144,4 @@ def test_statements_do_not_grow_with_the_page(service):
         return len(selects)
 
     # A tree of chunks may be a level deeper in one session than in another.
-    assert statements_for(12) <= statements_for(2) + 3
+    assert 10 < statements_for(12) <= statements_for(2) + 3
