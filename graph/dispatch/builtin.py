@@ -57,4 +57,7 @@ BUILT_IN_TYPES = (
     *reported.EVENT_TYPES,
     EventType("exchange.started", "A recorded call began.", handlers.start_exchange, internal=True),
     EventType("exchange.finished", "A recorded call ended.", handlers.finish_exchange, internal=True),
+    EventType("finding.opened", "A draft of a finding was opened.", internal=True),
+    EventType("finding.submitted", "A draft was answered, and is not committed yet.", internal=True),
+    EventType("finding.committed", "A finding was created, appended to or overwritten.", internal=True),
 )

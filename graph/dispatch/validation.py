@@ -82,7 +82,7 @@ def validate(values: Sequence[Event | Mapping[str, Any]], types: Mapping[str, Ev
 def _event(value: Any, types: Mapping[str, EventType]) -> Event:
     if not isinstance(value, Event | Mapping):
         raise Refusal("BAD_EVENT", 'An event is a JSON object. Send {"session": …, "type": …, "data": …}.')
-    event = value if isinstance(value, Event) else _parsed(Event, value, "")
+    event = value if isinstance(value, Event) else parsed(Event, value, "")
     if event.session is None and event.type != EXCHANGE_CAPTURED:
         raise Refusal("BAD_EVENT", "session is missing. Add the id of the event's session.", "/session")
     for name in ("data", *_HOST_ONLY_FIELDS):
@@ -120,10 +120,10 @@ def _check_built_in(event: Event, types: Mapping[str, EventType]) -> None:
         if getattr(event, name):
             raise Refusal("BAD_EVENT", f"{name} belongs on a host's own event types. Remove it.", f"/{name}")
     if event_type.model is not None:
-        _parsed(event_type.model, event.data, "/data")
+        parsed(event_type.model, event.data, "/data")
 
 
-def _parsed(model: type[BaseModel], value: Any, path: str) -> Any:
+def parsed(model: type[BaseModel], value: Any, path: str) -> Any:
     try:
         return model.model_validate(value)
     except ValidationError as error:

@@ -8,11 +8,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 from turngraph.dispatch.dispatcher import Dispatcher
+from turngraph.dispatch.findings import Findings
 from turngraph.dispatch.transaction import Receipt
 from turngraph.intake.events import take_events
 from turngraph.intake.recorder import Recorder
 from turngraph.intake.recording import LEASE
 from turngraph.live.context import Caller, Context
+from turngraph.live.query_log import QueryLog
 from turngraph.live.upkeep import Upkeep
 from turngraph.model.events import Event
 from turngraph.model.warnings import DEFAULT_STALL_SECONDS
@@ -43,6 +45,8 @@ class Runtime:
         self.dispatcher = Dispatcher(self.store, stall_seconds)
         self.recorder = Recorder(self.dispatcher, lease)
         self.upkeep = Upkeep(self.dispatcher, self.recorder)
+        self.findings = Findings(self.dispatcher)
+        self.query_log = QueryLog(self.store)
         # By name, the URLs that the proxy forwards to; none until an app is made.
         self.upstreams: Mapping[str, str] = {}
         self._resolver_folders = resolvers
@@ -73,6 +77,7 @@ class Runtime:
         if self._live is not None:
             self.graphs.close()
             self.runner.close()
+        self.query_log.close()
         self.upkeep.close()
         self.recorder.close()
         self.store.close()
@@ -91,7 +96,7 @@ class Runtime:
                 from turngraph.live.reload import GraphHolder, smoke_test
                 from turngraph.live.runner import QueryRunner
 
-                runner = QueryRunner(self._open_context, QueryLimits())
+                runner = QueryRunner(self._open_context, QueryLimits(), self.query_log.observe)
                 self._live = (
                     GraphHolder(self._resolver_folders, lambda graph: smoke_test(runner, graph)),
                     runner,
