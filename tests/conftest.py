@@ -1,10 +1,13 @@
 import os
+from functools import cache
 
 import pytest
 from hypothesis import settings
 
 from support.postgres import running_cluster
 from support.service import Service, serving
+from turngraph.live import reload
+from turngraph.live.graph import build_graph
 from turngraph.live.runtime import Runtime
 from turngraph.testing import ScriptedProvider
 
@@ -53,6 +56,15 @@ def isolated_environment(monkeypatch, tmp_path):
         ):
             monkeypatch.delenv(name)
     monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path / "data"))
+
+
+@pytest.fixture(autouse=True, scope="session")
+def one_built_in_graph():
+    """A graph is immutable, and building it again for each runtime would be most of the suite's time."""
+    built_in = cache(build_graph)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(reload, "build_graph", lambda folders: build_graph(folders) if folders else built_in())
+        yield
 
 
 @pytest.fixture(scope="session")
