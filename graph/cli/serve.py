@@ -1,14 +1,16 @@
 """turngraph serve."""
 
+from datetime import timedelta
 from pathlib import Path
 from typing import Annotated
 
 from typer import Option
 
-from turngraph.cli import options
+from turngraph.cli import options, retention_flags
 from turngraph.cli.connection import store_location
 from turngraph.cli.output import say
 from turngraph.model.refusal import Refusal
+from turngraph.model.warnings import DEFAULT_STALL_SECONDS
 
 
 def serve(
@@ -36,12 +38,36 @@ def serve(
     no_watch: Annotated[
         bool, Option("--no-watch", help="With --dev, reload only on `check --reload`.")
     ] = False,
+    max_captures: retention_flags.MaxCaptures = None,
+    max_errors: retention_flags.MaxErrors = None,
+    max_count: retention_flags.MaxCount = None,
+    max_bytes: retention_flags.MaxBytes = None,
+    max_age: retention_flags.MaxAge = None,
+    stall_seconds: Annotated[
+        float, Option(min=0, metavar="N", help="Warn of a stream that sends only pings for this long.")
+    ] = DEFAULT_STALL_SECONDS,
+    lease: Annotated[
+        int,
+        Option(
+            min=1,
+            max=3600,
+            metavar="SECONDS",
+            help="If this server dies, its calls are INTERRUPTED after this.",
+        ),
+    ] = 15,
+    drain: Annotated[
+        int,
+        Option(
+            min=0, max=86400, metavar="SECONDS", help="On SIGTERM, give calls in flight this long to end."
+        ),
+    ] = 25,
 ) -> None:
     """Run the recording proxy and serve the graph."""
     from turngraph.intake.upstreams import PRESETS, parse_upstreams
     from turngraph.live.runtime import Runtime
     from turngraph.serve.server import Server
     from turngraph.serve.settings import ServeSettings
+    from turngraph.store.retention.policy import default_policy
 
     if no_watch and not dev:
         raise Refusal(
@@ -50,8 +76,20 @@ def serve(
     settings = ServeSettings(
         host, token, read_token, allow_host or (), parse_upstreams(upstream or ()), ca_bundle
     )
-    with Runtime(store_location(store, create=True), resolvers=resolvers or (), dev=dev) as runtime:
-        server = Server(runtime, settings, port)
+    policy = retention_flags.with_flags(
+        default_policy(), max_captures, max_errors, max_count, max_bytes, max_age
+    )
+    location = store_location(store, create=True)
+    with Runtime(
+        location,
+        resolvers=resolvers or (),
+        dev=dev,
+        lease=timedelta(seconds=lease),
+        stall_seconds=stall_seconds,
+    ) as runtime:
+        server = Server(runtime, settings, port, drain)
+        # Only now: a server that fails to start must drop nothing.
+        runtime.upkeep.retain(policy)
         if dev and not no_watch:
             runtime.graphs.watch()
         banner = (

@@ -36,9 +36,11 @@ def evict_errors(writer: Writer, ids: Sequence[str]) -> Deleted:
     return delete_records(writer, errors, ids)
 
 
-def most_repeated_first(reader: Reader, oldest_first: Sequence[Candidate]) -> list[Candidate]:
+def most_repeated_first(
+    signature: sa.Column[str], reader: Reader, oldest_first: Sequence[Candidate]
+) -> list[Candidate]:
     """Each is the oldest of the signature that has the most left, so a storm never evicts a rare error."""
-    signatures = {row.id: row.signature for row in reader.execute(sa.select(errors.c.id, errors.c.signature))}
+    signatures = {row[0]: row[1] for row in reader.execute(sa.select(signature.table.c.id, signature))}
     left = Counter(signatures[each.key] for each in oldest_first)
     repeats = {}
     for each in oldest_first:

@@ -1,7 +1,7 @@
 """The tiers, their default limits, and what each must keep whatever its limits are."""
 
 from datetime import timedelta
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import sqlalchemy as sa
@@ -13,6 +13,7 @@ from turngraph.store.retention import dropping
 from turngraph.store.tables.log import entries, seen_events
 from turngraph.store.tables.retention import evicted_errors
 from turngraph.store.tables.runtime import captures, errors, jobs, messages, pins, sessions, tool_calls, turns
+from turngraph.store.tables.warnings import warnings
 
 _MONTH, _QUARTER = timedelta(days=30), timedelta(days=90)
 _GIB = 1024 * MIB
@@ -29,6 +30,7 @@ def _in_needed_turn(turn_id: sa.ColumnElement[Any]) -> sa.ColumnElement[bool]:
     needed = sa.union(
         sa.select(pins.c.capture_id),
         sa.select(calls.c.turn_id).where(calls.c.lease_until.is_not(None)),
+        sa.select(warnings.c.turn_id),
         sa.select(failures.c.turn_id),
         sa.select(failures.c.last_good_turn_id),
         *(sa.select(part.c.turn_id).where(is_pinned(part)) for part in parts),
@@ -52,8 +54,15 @@ _HOLDERS = (
         errors,
         Limits(5_000, 512 * MIB, _QUARTER),
         extra_weight=sa.func.coalesce(_FAILED_CAPTURE_WEIGHT.scalar_subquery(), 0),
-        rank=dropping.most_repeated_first,
+        rank=partial(dropping.most_repeated_first, errors.c.signature),
         drop=dropping.evict_errors,
+    ),
+    Tier(
+        "warnings",
+        "Warnings, each with its pinned evidence. The most repeated code goes first.",
+        warnings,
+        Limits(1_000, age=_QUARTER),
+        rank=partial(dropping.most_repeated_first, warnings.c.code),
     ),
 )
 _HELD = (
