@@ -12,6 +12,7 @@ from turngraph.intake.recorder import Recorder
 from turngraph.model import limits
 
 _WAIT_STEPS, _WAIT_STEP_SECONDS = 100, 0.02
+_STALLED_SECONDS = 1.0
 _QUEUE_FULL = "The recorder's queue was full."
 
 
@@ -25,6 +26,7 @@ class InboundBody:
         self._buffered: deque[bytes] = deque()
         # The proxy's own share of the budget, until the body has gone upstream.
         self._held = 0
+        self._size = 0
         self._all_read = asyncio.Event()
 
     async def read_for(self, call: Call) -> bool:
@@ -33,14 +35,22 @@ class InboundBody:
         if not await self._reserve(expected):
             self._recorder.count_loss(_QUEUE_FULL)
             return False
+        # A client that announces a large body and stalls must not keep the memory from other calls.
+        stalled = asyncio.get_running_loop().call_later(_STALLED_SECONDS, self._hold_only_what_came)
         try:
-            size = await self._buffer() if expected == self._declared else 0
+            had_room = await self._buffer() if expected == self._declared else True
         except BaseException:
             self._recorder.unreserve(self._held)
             raise
+        finally:
+            stalled.cancel()
+        if not had_room:
+            self._recorder.unreserve(self._held)
+            self._recorder.count_loss(_QUEUE_FULL)
+            return False
         if self._all_read.is_set():
             call.request_body = b"".join(self._buffered)
-            self._buffered = deque([call.request_body] if size else [])
+            self._buffered = deque([call.request_body] if self._size else [])
         self._recorder.begin(call, self._held)
         return True
 
@@ -68,20 +78,22 @@ class InboundBody:
             await asyncio.sleep(_WAIT_STEP_SECONDS)
         return False
 
-    async def _buffer(self) -> int:
-        size = 0
-        while not self._all_read.is_set():
+    async def _buffer(self) -> bool:
+        """Read to the body's end, or to the limit on its size. False if memory ran out first."""
+        budget = self._recorder.budget
+        while not self._all_read.is_set() and self._size <= limits.BODY_BYTES:
             self._buffered.append(await self._next())
-            size += len(self._buffered[-1])
-            # Only a body of undeclared length can outgrow its reservation.
-            if size > self._held:
-                budget = self._recorder.budget
-                if size > limits.BODY_BYTES or not budget.take(
-                    2 * (size - self._held), overdraft=budget.size // 2
-                ):
-                    break
-                self._held = size
-        return size
+            self._size += len(self._buffered[-1])
+            # Only a body that is slow, or of undeclared length, can outgrow its reservation.
+            if self._size > self._held:
+                if not budget.take(2 * (self._size - self._held), overdraft=budget.size // 2):
+                    return False
+                self._held = self._size
+        return True
+
+    def _hold_only_what_came(self) -> None:
+        self._recorder.budget.give_back(2 * (self._held - self._size))
+        self._held = self._size
 
     async def _next(self) -> bytes:
         message = await self.receive()

@@ -9,6 +9,7 @@ from turngraph.intake.budget import Budget
 from turngraph.intake.call import Call, Ending
 from turngraph.intake.recording import LEASE, Recording, Step
 from turngraph.model import limits
+from turngraph.model.refusal import Refusal
 from turngraph.store.chunks import in_batches
 from turngraph.store.store import StoreUnavailable
 
@@ -18,7 +19,10 @@ logger = logging.getLogger("turngraph")
 _LINGER_SECONDS = 0.1
 _STEPS_PER_TRANSACTION = 64
 _LONGEST_QUERY_WAIT_SECONDS = 5.0
+# While the store is out, how often it is tried, and how long a query waits for one more try.
+_RETRY_SECONDS = 0.5
 _CALL_OVERHEAD_BYTES = 16 * 1024
+_FRAME_OVERHEAD_BYTES = 160
 
 
 class Recorder:
@@ -69,7 +73,7 @@ class Recorder:
         """Note bytes of the response. Do it before the client gets them."""
         fits = not call.overflowed and call.response_bytes + len(frame) <= limits.BODY_BYTES
         # Calls under way come before new ones.
-        if fits and self.budget.take(len(frame), overdraft=self.budget.size // 2):
+        if fits and self.budget.take(len(frame) + _FRAME_OVERHEAD_BYTES, overdraft=self.budget.size // 2):
             call.response_bytes += len(frame)
             call.frames.append((call.elapsed_ms(), frame))
         else:
@@ -93,10 +97,10 @@ class Recorder:
         if not self._active or threading.current_thread() is self._thread:
             return
         with self._changed:
-            if self.outage is None:
-                self._rounds_asked = wanted = self._rounds_asked + 1
-                self._changed.notify_all()
-                self._changed.wait_for(lambda: self._rounds_done >= wanted, _LONGEST_QUERY_WAIT_SECONDS)
+            self._rounds_asked = wanted = self._rounds_asked + 1
+            self._changed.notify_all()
+            patience = _RETRY_SECONDS if self.outage else _LONGEST_QUERY_WAIT_SECONDS
+            self._changed.wait_for(lambda: self._rounds_done >= wanted, patience)
 
     def close(self) -> None:
         """Write what is left. Calls still running become INTERRUPTED."""
@@ -112,8 +116,8 @@ class Recorder:
         stopping = False
         while not stopping:
             with self._changed:
-                self._changed.wait_for(lambda: self._active or self._is_wanted())
-                self._changed.wait_for(self._is_wanted, _LINGER_SECONDS)
+                self._changed.wait_for(lambda: self._active or self.outage or self._is_wanted())
+                self._changed.wait_for(self._is_wanted, _RETRY_SECONDS if self.outage else _LINGER_SECONDS)
                 recordings, asked, stopping = list(self._active.values()), self._rounds_asked, self._stopping
             self._write_round(recordings, eager=asked > self._rounds_done)
             with self._changed:
@@ -129,16 +133,27 @@ class Recorder:
         try:
             for batch in in_batches(steps, _STEPS_PER_TRANSACTION):
                 self._write(batch)
-                self.outage = None
+                self._note_outage(None)
                 self._release([step.recording for step in batch])
-        except StoreUnavailable as error:
-            self.outage = error.message
+            # With no call to write, only a trial can tell that the store is back.
+            if self.outage and not self._stopping:
+                self._dispatcher.store.try_writing()
+                self._note_outage(None)
+        except Refusal as error:
+            self._note_outage(error.message)
             for recording in recordings:
                 call = recording.call
                 waited = timedelta(milliseconds=call.elapsed_ms() - (call.duration_ms or 0))
                 if call.ending and (self._stopping or waited > self.lease):
                     self._lose(recording, error.message)
         self._release(recordings)
+
+    def _note_outage(self, outage: str | None) -> None:
+        if outage and not self.outage:
+            logger.warning("Calls are still forwarded, but wait to be recorded. %s", outage)
+        elif self.outage and not outage:
+            logger.info("The store takes writes again.")
+        self.outage = outage
 
     def _steps_of(self, recording: Recording, eager: bool) -> list[Step]:
         if recording.abandoned:
@@ -188,7 +203,7 @@ class Recorder:
                 call.request_body = b""
                 self.budget.give_back(self._request_bytes.pop(call.id, 0))
             if call.ending is not None and (recording.abandoned or recording.finished):
-                self.unreserve(call.response_bytes)
+                self.unreserve(call.response_bytes + len(call.frames) * _FRAME_OVERHEAD_BYTES)
                 self.recorded += recording.written.closed
                 with self._changed:
                     del self._active[call.id]

@@ -2,6 +2,8 @@
 
 import os
 import sqlite3
+import time
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +11,7 @@ import sqlalchemy as sa
 
 from turngraph.model.limits import MIB
 from turngraph.model.refusal import Refusal
+from turngraph.store.failures import not_a_store
 
 LOCK_WAIT_SECONDS = 5.0
 
@@ -21,7 +24,8 @@ _POSTGRES_DEFAULTS = {
     "application_name": "turngraph",
     "client_encoding": "utf8",
 }
-_PAGES_FREED_AT_ONCE = 512
+_PREPARING_TRIES = 20
+_SMALLEST_PAGE_BYTES = 512
 _SQLITE_SETTINGS = (
     "PRAGMA synchronous = FULL",
     f"PRAGMA journal_size_limit = {MIB // 4}",
@@ -31,12 +35,12 @@ _SQLITE_SETTINGS = (
 )
 
 
-def is_postgres(location: str) -> bool:
+def _is_postgres(location: str) -> bool:
     return location.startswith(("postgresql://", "postgres://"))
 
 
 def create_engine(location: str, lock_wait: float = LOCK_WAIT_SECONDS) -> sa.Engine:
-    if is_postgres(location):
+    if _is_postgres(location):
         return _postgres_engine(location, lock_wait)
     if "://" in location:
         scheme = location.partition("://")[0]
@@ -62,59 +66,40 @@ def begin(engine: sa.Engine, *, writing: bool) -> sa.Connection:
     return connection
 
 
-def prepare_new(engine: sa.Engine) -> None:
+def prepare(engine: sa.Engine) -> None:
     """Settings that live in the file, and so are made only in one that is known to be ours."""
-    if engine.name == "sqlite":
-        with engine.connect() as connection:
-            connection.exec_driver_sql("PRAGMA auto_vacuum = INCREMENTAL")
-            connection.exec_driver_sql("PRAGMA journal_mode = WAL")
-
-
-def free_some_pages(engine: sa.Engine) -> bool:
-    """Give SQLite's unused pages back to the file system, a few at a time. False if there were none."""
     if engine.name != "sqlite":
-        return False
+        return
     with engine.connect() as connection:
-        if not (unused := connection.exec_driver_sql("PRAGMA freelist_count").scalar_one()):
-            return False
-        connection.exec_driver_sql("BEGIN IMMEDIATE")
-        # The driver takes one step of this statement, which frees one page.
-        for _ in range(min(unused, _PAGES_FREED_AT_ONCE)):
-            connection.exec_driver_sql("PRAGMA incremental_vacuum(1)")
-        left: int = connection.exec_driver_sql("PRAGMA freelist_count").scalar_one()
-        connection.commit()
-        return bool(left < unused)
-
-
-def empty_log(engine: sa.Engine) -> bool:
-    """Move SQLite's write-ahead log into the file. False if it is in use: waiting would block writers."""
-    if engine.name != "sqlite":
-        return True
-    with engine.connect() as connection:
-        patience = connection.exec_driver_sql("PRAGMA busy_timeout").scalar_one()
-        connection.exec_driver_sql("PRAGMA busy_timeout = 0")
-        try:
-            return not connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").one()[0]
-        finally:
-            connection.exec_driver_sql(f"PRAGMA busy_timeout = {patience}")
-
-
-def bytes_on_disk(engine: sa.Engine) -> int:
-    with engine.connect() as connection:
-        if engine.name == "sqlite":
-            file = connection.exec_driver_sql("PRAGMA database_list").one().file
-            parts = [Path(file + suffix) for suffix in ("", "-wal", "-shm")]
-            return sum(part.stat().st_size for part in parts if part.exists())
-        sizes = "SELECT sum(pg_total_relation_size(relid)) FROM pg_stat_user_tables"
-        return int(connection.exec_driver_sql(f"{sizes} WHERE schemaname = current_schema").scalar_one() or 0)
+        for tries_left in reversed(range(_PREPARING_TRIES)):
+            try:
+                if connection.exec_driver_sql("PRAGMA journal_mode").scalar() != "wal":
+                    connection.exec_driver_sql("PRAGMA auto_vacuum = INCREMENTAL")
+                    connection.exec_driver_sql("PRAGMA journal_mode = WAL").close()
+                return
+            except sa.exc.OperationalError as error:
+                code = getattr(error.orig, "sqlite_errorcode", None)
+                # A backup on a read-only disk can still be read.
+                if code == sqlite3.SQLITE_READONLY:
+                    return
+                # SQLite does not wait for another process that is making the same change.
+                if code != sqlite3.SQLITE_BUSY or not tries_left:
+                    raise
+                time.sleep(0.05)
 
 
 def _sqlite_engine(path: Path, lock_wait: float) -> sa.Engine:
     try:
         path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
+        # Never open a file that exists: closing it would drop the locks that SQLite holds in this process.
+        with suppress(FileExistsError):
+            os.close(os.open(path.resolve(), os.O_CREAT | os.O_EXCL, 0o600))
+        size = path.stat().st_size
+        # SQLite would take a file of one byte for an empty store, and write over it.
+        if not path.is_file() or 0 < size < _SMALLEST_PAGE_BYTES:
+            raise not_a_store(str(path), "it is no database file")
         # SQLite gives its journal files the same mode.
-        if not path.exists() or (path.is_file() and path.stat().st_size == 0):
-            os.close(os.open(path, os.O_CREAT | os.O_RDWR, 0o600))
+        if size == 0:
             path.chmod(0o600)
     except OSError as error:
         message = f"Cannot create the store {path}: {error.strerror}. Choose another place."

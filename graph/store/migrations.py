@@ -12,6 +12,7 @@ import turngraph.store.tables  # noqa: F401  (fills the metadata)
 from turngraph.model.refusal import Refusal
 from turngraph.store import engines
 from turngraph.store.columns import metadata
+from turngraph.store.failures import not_a_store
 from turngraph.store.tables.log import head
 
 Step = Callable[[sa.Connection], None]
@@ -27,10 +28,9 @@ def migrate(engine: sa.Engine, name: str, steps: Sequence[Step] = STEPS) -> None
     latest = len(steps) + 1
     with engines.begin(engine, writing=False) as connection:
         found = _format_of(connection, name, latest)
+    engines.prepare(engine)
     if found == latest:
         return
-    if found is None:
-        engines.prepare_new(engine)
     with engines.begin(engine, writing=True) as connection:
         if engine.name == "postgresql":
             connection.execute(sa.select(sa.func.pg_advisory_xact_lock(_POSTGRES_MIGRATION_LOCK)))
@@ -46,15 +46,15 @@ def migrate(engine: sa.Engine, name: str, steps: Sequence[Step] = STEPS) -> None
 
 
 def _format_of(connection: sa.Connection, name: str, latest: int) -> int | None:
-    tables = sa.inspect(connection).get_table_names()
+    inspector = sa.inspect(connection)
+    tables = inspector.get_table_names()
     if not tables:
         return None
-    if head.name not in tables:
-        message = (
-            f"{name} holds tables that are not turngraph's. Give the store a file or database of its own."
-        )
-        raise Refusal("NOT_A_STORE", message, "--store")
-    found: int = connection.execute(sa.select(head.c.format)).scalar_one()
+    found = None
+    if head.name in tables and any(each["name"] == "format" for each in inspector.get_columns(head.name)):
+        found = connection.execute(sa.select(head.c.format)).scalar()
+    if not isinstance(found, int) or found < 1:
+        raise not_a_store(name, "it holds other tables")
     if found > latest:
         message = f"{name} has format {found}, and this turngraph reads up to {latest}. Upgrade turngraph."
         raise Refusal("STORE_TOO_NEW", message, "--store")

@@ -8,26 +8,18 @@ from pathlib import Path
 
 import sqlalchemy as sa
 
-from turngraph.model.refusal import Refusal
 from turngraph.model.secrets import Credentials
-from turngraph.store import engines
+from turngraph.store import engines, files
+from turngraph.store.failures import StoreUnavailable as StoreUnavailable
+from turngraph.store.failures import explaining_failures
 from turngraph.store.migrations import migrate
 from turngraph.store.reader import Reader
 from turngraph.store.splitting import Splitter
+from turngraph.store.tables.log import head
 from turngraph.store.writer import Writer
 
 # Writers in this process queue for this many times the wait for another process.
 _QUEUE_PATIENCE = 6
-
-
-class StoreUnavailable(Refusal):
-    """The store is full, locked or out of reach. The same write may succeed later."""
-
-    def __init__(self, name: str, error: Exception) -> None:
-        reason = str(getattr(error, "orig", error)).strip().partition("\n")[0]
-        super().__init__(
-            "STORE_UNAVAILABLE", f"The store {name} is unavailable: {reason}. Mend that and retry."
-        )
 
 
 class Store:
@@ -48,8 +40,9 @@ class Store:
         self._splitter = Splitter()
         self._write_lock = threading.Lock()
         try:
-            self._migrate()
-        except Refusal:
+            with explaining_failures(self.name):
+                migrate(self.engine, self.name)
+        except BaseException:
             self.close()
             raise
 
@@ -58,7 +51,7 @@ class Store:
         """A snapshot, taken at the first read."""
         reader = Reader(self._begin_reading, self.engine.name)
         try:
-            with self._reporting_outages():
+            with explaining_failures(self.name):
                 yield reader
         finally:
             reader.close()
@@ -75,48 +68,39 @@ class Store:
         for listener in self.listeners.copy():
             listener()
 
+    def try_writing(self) -> None:
+        """Raises StoreUnavailable unless a write reaches the disk. It leaves everything as it was."""
+        with self.write() as writer:
+            for step in (1, -1):
+                writer.execute(head.update().values(last_seq=head.c.last_seq + step))
+
     def shrink(self, pause: Callable[[float], object] = time.sleep) -> bool:
         """Give unused space back. False if `pause` said to stop, or if a reader is in the way."""
         while True:
             began = time.monotonic()
             with self._turn_to_write():
-                if not engines.free_some_pages(self.engine):
-                    return engines.empty_log(self.engine)
+                if not files.free_some_pages(self.engine):
+                    return files.empty_log(self.engine)
             if pause(time.monotonic() - began):
                 return False
 
     def bytes_on_disk(self) -> int:
-        with self._reporting_outages():
-            return engines.bytes_on_disk(self.engine)
+        with explaining_failures(self.name):
+            return files.bytes_on_disk(self.engine)
 
     def close(self) -> None:
         self.engine.dispose()
 
     def _begin_reading(self) -> sa.Connection:
-        with self._reporting_outages():
+        with explaining_failures(self.name):
             return engines.begin(self.engine, writing=False)
-
-    def _migrate(self) -> None:
-        try:
-            with self._reporting_outages():
-                migrate(self.engine, self.name)
-        except sa.exc.DatabaseError as error:
-            message = f"{self.name} is not a turngraph store ({error.orig}). Name another, or a new one."
-            raise Refusal("NOT_A_STORE", message, "--store") from error
 
     @contextmanager
     def _turn_to_write(self) -> Iterator[None]:
         if not self._write_lock.acquire(timeout=self._queue_wait):
-            raise StoreUnavailable(self.name, TimeoutError("too many writes are waiting"))
+            raise StoreUnavailable(self.name, "too many writes are waiting")
         try:
-            with self._reporting_outages():
+            with explaining_failures(self.name):
                 yield
         finally:
             self._write_lock.release()
-
-    @contextmanager
-    def _reporting_outages(self) -> Iterator[None]:
-        try:
-            yield
-        except (sa.exc.OperationalError, sa.exc.InterfaceError, sa.exc.TimeoutError) as error:
-            raise StoreUnavailable(self.name, error) from error
