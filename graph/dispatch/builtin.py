@@ -1,6 +1,6 @@
 """The event types under turngraph's reserved prefixes."""
 
-from turngraph.dispatch import errors, family, handlers, jobs, messages, reported
+from turngraph.dispatch import compactions, errors, family, handlers, jobs, messages, reported
 from turngraph.dispatch.registry import EventType
 from turngraph.model import events
 
@@ -12,7 +12,12 @@ BUILT_IN_TYPES = (
         events.SessionUpdate,
         family.project_parent,
     ),
-    EventType("session.compacted", "The history was replaced by a summary.", model=events.Compacted),
+    EventType(
+        "session.compacted",
+        "The history was replaced by a summary.",
+        model=events.Compacted,
+        projector=compactions.project_compaction,
+    ),
     EventType(
         "state.patched",
         "A merge patch on the host's own state, under /custom.",

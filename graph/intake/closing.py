@@ -8,8 +8,10 @@ from turngraph.dispatch.identity import join_capture
 from turngraph.dispatch.messages import Place, add_message
 from turngraph.dispatch.transaction import Transaction
 from turngraph.dispatch.warnings import judge_capture
+from turngraph.intake.compaction import note_summary_call
 from turngraph.intake.opening import exchange_data
 from turngraph.intake.received import Result
+from turngraph.model.compactions import summary_markers
 from turngraph.model.conversation import Reply
 from turngraph.model.events import Event
 from turngraph.model.kinds import Outcome, PartKind, Purpose
@@ -54,6 +56,7 @@ def close_call(
             transaction.sessions.open(turn.session_id, at).add_usage(usage)
         turn = _finish_turn(writer, turn, capture, ending | {"ended_at": at, "last_seq": seq}, reply)
         judge_capture(transaction, turn, capture, reply)
+        note_summary_call(writer, turn)
     if result.failure is not None and capture.method not in _PROBING_METHODS:
         sighting = Sighting(
             result.failure,
@@ -101,6 +104,7 @@ def _add_reply(writer: Writer, turn: Turn, reply: Reply, outcome: Outcome, at: d
         keys = (
             id_markers(reply.parts)
             | text_markers(reply.parts)
+            | summary_markers(reply.parts)
             | ({reply_id_marker(reply.id)} if reply.id else set())
         )
         note_maker(writer, turn.id, keys, first_time=turn.attempts == 1)

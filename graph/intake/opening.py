@@ -11,6 +11,7 @@ from turngraph.dispatch.sessions import OpenSession
 from turngraph.dispatch.transaction import Transaction
 from turngraph.intake.call import SESSION_HEADER, Call
 from turngraph.intake.clients import ClientInfo, identify
+from turngraph.intake.compaction import across_compaction
 from turngraph.intake.lineage import Lineage, extends, retried_turn, trace
 from turngraph.intake.sent import SentRequest
 from turngraph.model.conversation import Request
@@ -37,6 +38,8 @@ def open_call(transaction: Transaction, call: Call, sent: SentRequest, lease_unt
     makes_turn = sent.dialect is not None and purpose is not Purpose.TOKEN_COUNT
     turn = retried_turn(writer, sent, named_id, call.at, purpose) if makes_turn else None
     lineage = Lineage() if turn else trace(writer, sent, named_id)
+    if turn is None and purpose is Purpose.CONVERSATION:
+        lineage = across_compaction(writer, sent, lineage, named_id, call.at)
     if session is None and (relative := turn or lineage.previous):
         session = transaction.sessions.open(relative.session_id, call.at)
     elif session is None and makes_turn:
