@@ -13,9 +13,21 @@ from .explain_failure import cause, headline, origin, repeats
 from .explain_request import cache, changes, other_problems, size
 from .explain_subject import subject_of
 from .explain_warnings import warnings
+from .findings import earlier_findings
 
 # Each takes the subject and the context, and yields lines and queries. This is the order they are read in.
-SECTIONS = (headline, cause, origin, warnings, other_problems, changes, cache, size, repeats)
+SECTIONS = (
+    headline,
+    cause,
+    earlier_findings,
+    origin,
+    warnings,
+    other_problems,
+    changes,
+    cache,
+    size,
+    repeats,
+)
 
 
 @resolver(on="Query")

@@ -38,6 +38,8 @@ def append_queries(store: Store, rows: Sequence[LoggedQuery], patience: float) -
     with store.engine.connect() as connection, _unsynced(connection, round(patience * 1000)):
         connection.execute(queries.insert(), [dict(row) for row in rows])
         connection.commit()
+    # Retention looks at a store again once this has moved.
+    store.commits += 1
 
 
 def clear_queries(writer: Writer) -> None:

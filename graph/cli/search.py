@@ -1,0 +1,54 @@
+"""turngraph search."""
+
+from typing import Annotated, Any
+
+import typer
+
+from turngraph.cli import options
+from turngraph.cli.connection import ask, connect
+from turngraph.cli.output import say, say_json
+from turngraph.cli.references import resolve
+
+_SEARCH = """query(
+  $text: String!, $session: ID, $role: String, $source: SearchSource, $first: Int!, $after: String
+) {
+  search(text: $text, sessionId: $session, role: $role, source: $source, first: $first, after: $after) {
+    nodes { source id role at snippet session { id } turn { id number } }
+    pageInfo { hasNextPage endCursor } } }"""
+
+
+def search(
+    words: Annotated[list[str], typer.Argument(help="Words, paths or '\"a phrase\"'. All must occur.")],
+    session: Annotated[
+        str | None, typer.Option(metavar="NAME|ID", help="Only this session, by its name, id or a part.")
+    ] = None,
+    role: Annotated[str | None, typer.Option(help="Only system, user, assistant or tool messages.")] = None,
+    errors: Annotated[bool, typer.Option("--errors", help="Only errors.")] = False,
+    first: Annotated[int, typer.Option(min=1, max=200, help="How many hits to print.")] = 10,
+    after: Annotated[str | None, typer.Option(metavar="CURSOR", help="Go on from an earlier page.")] = None,
+    url: options.Url = None,
+    store: options.Store = None,
+    token: options.Token = None,
+    as_json: options.Json = False,
+) -> None:
+    """Search messages, tool calls, tool results and errors, newest first. Exits 1 if nothing matches."""
+    values = {"text": " ".join(words), "role": role, "source": "ERROR" if errors else None}
+    with connect(url, store, token) as connection:
+        session_id = session and resolve(connection, session, "Session")
+        page = ask(connection, _SEARCH, values | {"session": session_id, "first": first, "after": after})[
+            "search"
+        ]
+    if as_json:
+        say_json(page)
+    else:
+        say("\n".join(map(_lines, page["nodes"])) or "Nothing matches.")
+        if page["pageInfo"]["hasNextPage"]:
+            say(f"There are more. Add --after {page['pageInfo']['endCursor']}")
+    if not page["nodes"]:
+        raise typer.Exit(1)
+
+
+def _lines(hit: dict[str, Any]) -> str:
+    session = f" in {hit['session']['id']}" if hit["session"] else ""
+    turn = f", turn {hit['turn']['number']} ({hit['turn']['id']})" if hit["turn"] else ""
+    return f"{hit['id']}  {hit['role'] or 'error'}{session}{turn}\n  {hit['snippet']}"

@@ -1,0 +1,58 @@
+import socket
+
+import pytest
+
+from support.findings import concluded
+from support.service import serving
+from support.troubles import refused, said
+from turngraph.dispatch.findings import FindingSettings
+from turngraph.live.runtime import Runtime
+
+
+@pytest.mark.both_engines
+def test_a_team_sees_a_mirrored_finding_when_it_meets_the_same_failure(
+    service, store_location, provider, tmp_path
+):
+    with Runtime(tmp_path / "mine.db") as runtime, serving(runtime, provider) as mine:
+        runtime.findings.configure(FindingSettings(mirror=store_location))
+        error = refused(mine)
+        cited = [{"capture": error["capture"]["id"], "pointer": "/messages/0"}]
+        assert concluded(mine, "s", "First.", evidence=cited)["mirror"]["copied"]
+        assert concluded(mine, "s", "Empty blocks.", "APPEND")["mirror"]["copied"]
+    (copy,) = service.nodes("findings", "author origin mirrored notes { evidence { excerpt } }")
+    assert (copy["author"], copy["origin"], copy["mirrored"]) == ("tester", socket.gethostname(), True)
+    assert "Hello" in copy["notes"][0]["evidence"][0]["excerpt"] and len(copy["notes"]) == 2
+    refused(service)
+    assert "Empty blocks." in service.ask("{ explain }")["explain"]
+    assert concluded(service, "s", "The team's own session of that id.")["status"] == "DONE"
+
+
+def test_a_broken_mirror_is_reported_and_catches_up_at_the_next_commit(service, runtime, tmp_path):
+    team = tmp_path / "team.db"
+    team.write_text("This is no database. " * 20)
+    runtime.findings.configure(FindingSettings(mirror=str(team)))
+    service.send(said("hi", "a"), said("hi", "b"))
+    done = concluded(service, "a")
+    assert (done["status"], done["mirror"]["copied"]) == ("DONE", False)
+    assert "not a turngraph store" in done["mirror"]["reason"]
+    team.unlink()
+    assert concluded(service, "b")["mirror"]["copied"]
+    with Runtime(team) as other:
+        assert other.query("{ findings { totalCount } }")["data"]["findings"]["totalCount"] == 2
+
+
+def test_a_mirror_that_never_answers_costs_neither_the_commit_nor_its_password(service, runtime):
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        url = f"postgresql://team:hunter2@127.0.0.1:{silent.getsockname()[1]}/findings"
+        runtime.findings.configure(FindingSettings(mirror=url))
+        service.send(said("hi"))
+        done = concluded(service, "s")
+    assert (done["status"], done["mirror"]["copied"]) == ("DONE", False)
+    assert "hunter2" not in str(done)
+
+
+def test_a_store_is_not_its_own_mirror(service, runtime, store_location):
+    runtime.findings.configure(FindingSettings(mirror=store_location))
+    service.send(said("hi"))
+    assert "this store itself" in concluded(service, "s")["mirror"]["reason"]
+    assert service.nodes("findings", "mirrored") == [{"mirrored": False}]
