@@ -17,6 +17,7 @@ EMPTY_WHEN_ALL_IS_WELL = (
     "Graph.reloadError",
     "Graph.unreachable",
     "Payload.omission",
+    "Query.stalls",
     "Recorder.lastLoss",
     "Recorder.outage",
     "Replay.differences",

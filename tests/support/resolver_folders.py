@@ -10,13 +10,9 @@ _IMPORTS = "; ".join(
         "from collections.abc import AsyncIterator",
         "from datetime import datetime",
         "from typing import Annotated",
-        "from typing_extensions import Doc",
-        "from turngraph import Context, resolver",
-        "from turngraph.model.base import ID, JSON, Internal, Long, Record",
+        "from turngraph import ID, JSON, Context, Doc, Internal, Long, Page, Record, Refusal, Session, Turn",
+        "from turngraph import page_of, resolver",
         "from turngraph.model.kinds import Outcome",
-        "from turngraph.model.paging import Page, page_of",
-        "from turngraph.model.records import Session, Turn",
-        "from turngraph.model.refusal import Refusal",
     ]
 )
 

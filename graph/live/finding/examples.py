@@ -15,7 +15,7 @@ from graphql import (
 
 from turngraph.live.context import Context
 from turngraph.live.finding.index import Entry, Route
-from turngraph.live.finding.probing import Prober, Rows
+from turngraph.live.finding.probing import Prober, Rows, fills_a_page, values_along
 from turngraph.live.finding.selections import FEW, Slot, write_query
 from turngraph.live.finding.words import split, stem
 from turngraph.model.paging import LARGEST_PAGE
@@ -103,15 +103,18 @@ class Examples:
         if not route or not (least or choices):
             return {}, {}
         slots = write_query(self._index, [route], start.arguments, {}).slots
+        count = min(max(map(len, choices.values()), default=1), _MOST_TRIES)
+        tries = [{slot: options[n % len(options)] for slot, options in choices.items()} for n in range(count)]
         for sizes in _growing(least):
-            for attempt in range(min(max(map(len, choices.values()), default=1), _MOST_TRIES)):
-                tried = {slot: options[attempt % len(options)] for slot, options in choices.items()}
+            worth_growing = []
+            for tried in tries:
                 variables = {name: tried[slot] for name, slot in slots.items()}
-                found = self.prober.values(
-                    route, sizes, variables, start.arguments, searching=sizes is not least
-                )
-                for _, rows in found:
+                data = self.prober.run(route, sizes, variables, start.arguments, searching=sizes is not least)
+                for _, rows in values_along(data, route):
                     return tried, rows
+                if fills_a_page(data, route, sizes):
+                    worth_growing.append(tried)
+            tries = worth_growing
         return {}, {}
 
     def _choices(self, slot: Slot, start: Start) -> list[Any]:
@@ -156,7 +159,7 @@ class Examples:
         if coordinate not in self._samples:
             route = self._index.routes.get(coordinate, ())
             usable = self.prober.safe_part(route) == route and not any(step.required for step in route)
-            found = self.prober.values(route, dict.fromkeys(route, 20)) if usable else iter(())
+            found = values_along(self.prober.run(route, dict.fromkeys(route, 20)) if usable else None, route)
             values = dict.fromkeys(value for value, _ in found if len(str(value)) <= 200)
             self._samples[coordinate] = list(values)[:_SAMPLES]
         return self._samples[coordinate]

@@ -11,9 +11,9 @@ from turngraph.live.finding.index import Entry, Route
 from turngraph.live.finding.selections import write_query
 from turngraph.live.running.executor import BoundedExecutor, LimitReached, is_awaitable
 
-_SECONDS_EACH = 0.5
-# Searches of larger pages have a budget of their own, so that they never leave an id without an example.
-_SECONDS = {False: 4.0, True: 2.0}
+_SECONDS_EACH = 1.0
+# Searches of larger pages stop sooner, so that they never leave an id without an example.
+_SECONDS_OF_SEARCH, _SECONDS = 4.0, 6.0
 _ANSWER_BYTES = 4 * 2**20
 
 # For each paged step, the row in which a value lies.
@@ -26,7 +26,7 @@ class Prober:
     def __init__(self, context: Context) -> None:
         self.index = context.graph.index
         self._context = context
-        self._seconds_left = dict(_SECONDS)
+        self._seconds_spent = 0.0
 
     def safe_part(self, route: Route) -> Route:
         """Up to the first of a user's resolvers. Discovery must not run those: they may be slow, or act."""
@@ -35,7 +35,7 @@ class Prober:
                 return route[:depth]
         return route
 
-    def values(
+    def run(
         self,
         route: Route,
         sizes: Mapping[Entry, int],
@@ -43,10 +43,11 @@ class Prober:
         held: Mapping[str, str] | None = None,
         *,
         searching: bool = False,
-    ) -> Iterator[tuple[Any, Rows]]:
+    ) -> Any:
+        """The data of the route's query, or None."""
         began = time.monotonic()
-        if not route or self._seconds_left[searching] <= 0:
-            return iter(())
+        if not route or self._seconds_spent > (_SECONDS_OF_SEARCH if searching else _SECONDS):
+            return None
         executor = BoundedExecutor.build(
             self.index.schema,
             parse(write_query(self.index, [route], held or {}, sizes).text, no_location=True),
@@ -62,8 +63,8 @@ class Prober:
             result = None
         if is_awaitable(result):
             result.close()
-        self._seconds_left[searching] -= time.monotonic() - began
-        return values_along(getattr(result, "data", None), route)
+        self._seconds_spent += time.monotonic() - began
+        return getattr(result, "data", None)
 
 
 def values_along(
@@ -84,3 +85,20 @@ def values_along(
             yield from values_along(inner, route[1:], rows, paged)
     elif value is not None and not (isinstance(value, dict) and value.get("nodes") == []):
         yield value, rows
+
+
+def fills_a_page(data: Any, route: Route, sizes: Mapping[Entry, int]) -> bool:
+    """False if larger pages would show nothing new."""
+    for depth, step in enumerate(route, 1):
+        pages = values_along(data, route[:depth]) if step in sizes else ()
+        for page, rows in pages:
+            length = (
+                rows[step] + 1
+                if step in rows
+                else len(page.get("nodes", ()))
+                if isinstance(page, dict)
+                else 0
+            )
+            if length >= sizes[step]:
+                return True
+    return False

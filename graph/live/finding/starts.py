@@ -6,7 +6,7 @@ from graphql import get_named_type
 
 from turngraph.live.finding.examples import Start
 from turngraph.live.finding.index import Entry, ReachabilityIndex, Route
-from turngraph.live.finding.probing import Prober
+from turngraph.live.finding.probing import Prober, values_along
 from turngraph.live.finding.words import split, stem, stems
 from turngraph.model.refusal import Refusal
 
@@ -19,7 +19,7 @@ def find_start(prober: Prober, held: str) -> Start:
         for coordinate, argument in arguments.items():
             route = prober.safe_part(prober.index.routes[coordinate])
             is_lookup = argument == "id" or ("id" not in arguments.values() and route and _is_page(route[0]))
-            if is_lookup and next(prober.values(route, {}, {argument: held}, arguments), None):
+            if is_lookup and any(values_along(prober.run(route, {}, {argument: held}, arguments), route)):
                 return Start(arguments, held)
     words = [word for word in stems(held) if word != "id"]
     for kind, arguments in doors.items():

@@ -45,7 +45,7 @@ class _Step(NamedTuple):
 
 
 def is_awaitable(value: Any) -> TypeGuard[Any]:
-    return type(value) not in _NEVER_AWAITABLE and hasattr(type(value), "__await__")
+    return type(value) not in _NEVER_AWAITABLE and isinstance(value, Awaitable)
 
 
 class BoundedExecutor(Executor[None]):
