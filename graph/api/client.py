@@ -30,6 +30,7 @@ class Client(ABC):
     def dispatch(self, *events: Event | Mapping[str, Any]) -> list[Receipt]:
         """Record all the events, or raise a Refusal and record none. When it returns, they are on disk."""
         self._check_usable()
+        self._prepare_to_record()
         return self._dispatch(events)
 
     def query(self, query: str, variables: Mapping[str, Any] | None = None) -> dict[str, Any]:
@@ -88,8 +89,12 @@ class Client(ABC):
     def _tapping(self, session: str | None, provider: str | None) -> Callable[[httpx2.Request], Tap]:
         from turngraph.intake.transport_tap import Tap
 
+        self._prepare_to_record()
         names = as_name(session), as_name(provider)
         return lambda request: Tap(None if self._closed else self._sink, request, *names)
+
+    @abstractmethod
+    def _prepare_to_record(self) -> None: ...
 
     @abstractmethod
     def _dispatch(self, events: Sequence[Event | Mapping[str, Any]]) -> list[Receipt]: ...

@@ -39,6 +39,7 @@ class Turngraph(Client):
         folders = [resolvers] if isinstance(resolvers, str | Path) else resolvers
         self._runtime = Runtime(store or default_store(), resolvers=list(map(Path, folders)), dev=dev)
         self._handling = threading.local()
+        self._retaining = False
         super().__init__(self._runtime.recorder)
         if dev:
             try:
@@ -98,8 +99,15 @@ class Turngraph(Client):
         )
         # A bad resolver should be refused now, and no request should wait for the graph on the host's loop.
         _ = self._runtime.graphs
+        self._prepare_to_record()
         app = create_app(self._runtime, settings)
         return app if token else loopback_only(app)
+
+    def _prepare_to_record(self) -> None:
+        """Whoever adds to a store keeps it within its limits. A mere reader costs it no data."""
+        if not self._retaining:
+            self._runtime.upkeep.retain()
+            self._retaining = True
 
     def _dispatch(self, events: Sequence[Event | Mapping[str, Any]]) -> list[Receipt]:
         return self._runtime.dispatch(events)
@@ -114,7 +122,7 @@ class Turngraph(Client):
         super()._check_usable()
         if getattr(self._handling, "now", False):
             message = (
-                "A handler or interceptor runs inside its event's transaction, so it cannot dispatch or query."
+                "A handler or interceptor runs inside a transaction, so it cannot dispatch or query."
                 " Return an effect, and do that from the effect."
             )
             raise Refusal("INSIDE_HANDLER", message)

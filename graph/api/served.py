@@ -21,6 +21,9 @@ class RemoteTurngraph(Client):
         self._recorder = RemoteRecorder(lambda event: server.dispatch([event]))
         super().__init__(self._recorder)
 
+    def _prepare_to_record(self) -> None:
+        """The server keeps its own store within its limits."""
+
     def _dispatch(self, events: Sequence[Event | Mapping[str, Any]]) -> list[Receipt]:
         batch = [_as_json(_fields(event), "BAD_EVENT", f"/{index}") for index, event in enumerate(events)]
         # An event about a call must follow that call in the log.

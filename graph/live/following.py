@@ -42,10 +42,14 @@ async def follow(
         return changes_after(reader, kinds, position, session_id, _BATCH)
 
     async def updates(position: Position) -> AsyncGenerator[T | Refusal, None]:
+        known_loss = 0
         with _commits(runtime) as committed:
-            while True:
+            while not runtime.closed:
                 committed.clear()
                 changes = await _off_the_loop(runtime, partial(read, position))
+                if changes.dropped_through > max(position.seq, known_loss):
+                    known_loss = changes.dropped_through
+                    yield _evicted(position, known_loss, session_id)
                 for place, record in changes.records:
                     yield update(place.cursor, record)
                 position = changes.end
@@ -56,6 +60,14 @@ async def follow(
                             await committed.wait()
 
     return updates(await _off_the_loop(runtime, start))
+
+
+def _evicted(position: Position, through: int, session_id: str | None) -> Refusal:
+    whose = "" if session_id is None else ", perhaps of this session"
+    message = (
+        f"Retention dropped records between {position.seq} and {through}{whose}. Those that remain follow."
+    )
+    return Refusal("EVICTED", message, "after")
 
 
 async def _off_the_loop(runtime: Runtime, read: Callable[[Reader], T]) -> T:

@@ -11,6 +11,7 @@ from turngraph.model import limits
 from turngraph.model.records import ApiError, DispatchEntry, Turn
 from turngraph.model.refusal import Refusal
 from turngraph.store.reader import Reader
+from turngraph.store.retention.ledger import dropped_through
 from turngraph.store.selects import field_names, table_of
 from turngraph.store.tables.log import head
 
@@ -36,6 +37,8 @@ class Changes(NamedTuple):
     # Where to go on from, and whether more is there already.
     end: Position
     more: bool
+    # The newest seq at which retention dropped a record of these kinds.
+    dropped_through: int = 0
 
 
 def newest_position(reader: Reader) -> Position:
@@ -76,7 +79,7 @@ def changes_after(
     placed = [
         (Position(place.seq) if last_at[place.seq] == place else place, record) for place, record in records
     ]
-    return Changes(placed, end, more)
+    return Changes(placed, end, more, max(dropped_through(reader, kind) for kind in kinds))
 
 
 def _position_of(record: Followed) -> Position:

@@ -6,7 +6,11 @@ from pathlib import Path
 import pytest
 
 import turngraph
+from support.service import eventually
 from turngraph import Effect, Event, Refusal, Turngraph
+from turngraph.live.runtime import Runtime
+from turngraph.store.lifetimes import Limits
+from turngraph.store.retention.ledger import note_limits
 from turngraph.testing import Answer
 
 ROOT = Path(__file__).parents[2]
@@ -125,6 +129,16 @@ def test_a_registration_that_could_not_work_is_refused_at_once(local):
         local.handler(print)
     with pytest.raises(ValueError, match="reserves"):
         local.handler("session.renamed")(print)
+
+
+def test_recording_keeps_the_store_within_the_limits_it_last_had(store_location):
+    with Runtime(store_location) as server:
+        server.dispatch([event("host.tick")] * 3)
+        with server.store.write() as writer:
+            note_limits(writer, {"log": Limits(count=10)})
+    with Turngraph(store_location) as graph:
+        graph.dispatch(*[event("host.tick")] * 30)
+        assert eventually(lambda: 0 < len(graph.query(LOG)["dispatchLog"]["nodes"]) <= 10)
 
 
 def test_two_graphs_in_one_process_share_nothing(local, tmp_path):

@@ -7,6 +7,8 @@ from support.service import eventually
 from support.subscribers import over_events, over_socket, updates
 from turngraph.live.runtime import Runtime
 from turngraph.model.records import ApiError
+from turngraph.store.lifetimes import Limits
+from turngraph.store.retention.pruning import prune
 from turngraph.testing import Answer, Conversation, Delivery, Fault
 
 ERRORS = """subscription($after: String, $session: ID) {
@@ -52,6 +54,7 @@ def test_a_cursor_of_no_place_in_this_store_is_refused(service, cursor):
     assert response["errors"][0]["extensions"] == {"code": "BAD_CURSOR", "path": "after"}
 
 
+@pytest.mark.both_engines
 def test_a_session_filter_leaves_other_sessions_out(service):
     with over_socket(service, ERRORS, session="s2") as responses:
         service.send(report("theirs"), report("ours", "s2"), report("theirs"), report("ours too", "s2"))
@@ -70,6 +73,7 @@ def test_a_turn_arrives_when_it_begins_and_when_it_ends(service):
     assert ended["node"] == {"number": 1, "outcome": "OK", "reply": {"text": "Hi."}}
 
 
+@pytest.mark.both_engines
 def test_every_cursor_resumes_with_exactly_the_rest(service):
     service.call(Conversation("anthropic").user("Hello"), Fault(429), session="s1")
     service.send(report("gave up"))
@@ -86,6 +90,7 @@ def test_every_cursor_resumes_with_exactly_the_rest(service):
             assert updates(responses, count - done) == everything[done:]
 
 
+@pytest.mark.both_engines
 def test_records_that_share_a_seq_survive_the_end_of_a_batch(service, runtime):
     service.send(*(report(str(number)) for number in range(120)))
     with runtime.store.write() as writer:
@@ -98,6 +103,19 @@ def test_records_that_share_a_seq_survive_the_end_of_a_batch(service, runtime):
     assert sorted(map(int, seen)) == list(range(120))
 
 
+@pytest.mark.both_engines
+@pytest.mark.parametrize(("query", "tier"), [(ERRORS, "errors"), (LOG, "log")], ids=["errors", "log"])
+def test_a_cursor_behind_retention_is_told_so_and_gets_what_remains(service, runtime, query, tier):
+    service.send(*[report("again")] * 5)
+    prune(runtime.store, {tier: Limits(count=2)})
+    first_kept = 6 - len(service.nodes("errors" if tier == "errors" else "dispatchLog", "at"))
+    with over_socket(service, query, after="1") as responses:
+        assert next(responses)["errors"][0]["extensions"]["code"] == "EVICTED"
+        assert updates(responses, 1)[0]["cursor"] == str(first_kept)
+    with over_socket(service, query, after=str(first_kept - 1)) as responses:
+        assert updates(responses, 1)[0]["cursor"] == str(first_kept)
+
+
 def test_a_query_gives_the_cursor_that_follows_its_snapshot(service):
     service.send(report("listed"))
     cursor = service.ask("{ activityCursor }")["activityCursor"]
@@ -106,6 +124,7 @@ def test_a_query_gives_the_cursor_that_follows_its_snapshot(service):
         assert messages(responses, 1) == ["in between"]
 
 
+@pytest.mark.both_engines
 def test_concurrent_writers_are_followed_with_no_gap_or_repeat(service, runtime, store_location):
     # A second runtime wakes nobody in the first, as another process would not.
     with Runtime(store_location) as other, over_socket(service, LOG) as responses:
