@@ -59,8 +59,8 @@ def record_error(transaction: Transaction, sighting: Sighting) -> ApiError:
             session_id=_session_of(transaction, known.session_id, sighting.session_id),
         )
     last_good = writer.get(Turn, error.last_good_turn_id)
-    failed = error.capture_id or (sighting.turn and sighting.turn.last_capture_id) or None
-    writer.pin(error.id, failed, last_good.last_capture_id if last_good else None)
+    failed = error.capture_id or _evidence(sighting.turn)
+    writer.pin(error.id, failed, _evidence(last_good))
     return error
 
 
@@ -91,6 +91,11 @@ def project_report(applying: Applying) -> None:
 def short_id(provider_id: str | None) -> str | None:
     """A provider's id as an index can hold it."""
     return provider_id[: limits.ID_LENGTH] if provider_id else None
+
+
+def _evidence(turn: Turn | None) -> str | None:
+    """A pinned capture keeps its turn. A reported turn has none, so it is pinned itself."""
+    return (turn.last_capture_id or turn.id) if turn else None
 
 
 def _other_view(writer: Writer, sighting: Sighting) -> ApiError | None:

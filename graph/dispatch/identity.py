@@ -14,6 +14,7 @@ from turngraph.store.tables.reports import Report
 from turngraph.store.writer import Writer
 
 _MOST_CANDIDATES = 50
+_SHORTEST_UNIQUE_ID = 16
 _SAME_MOMENT = timedelta(seconds=2)
 # Sources name one provider in many ways: anthropic, openai-responses, azure.ai.openai, gcp.gemini, google.
 _VENDORS = {
@@ -36,7 +37,14 @@ class Twin(NamedTuple):
 def twin_of(writer: Writer, report: Report, previous: Turn | None = None) -> Twin | None:
     """`previous` is the turn that the report says it continues."""
     for views in _candidates(writer, report, previous):
-        nearest_first = sorted(views, key=lambda view: (isinstance(view, Report), abs(view.at - report.at)))
+        nearest_first = sorted(
+            views,
+            key=lambda view: (
+                isinstance(view, Report),
+                view.provider != report.provider,
+                abs(view.at - report.at),
+            ),
+        )
         for view in nearest_first:
             turn = writer.get(Turn, view.turn_id)
             if turn and view.id != report.id and _is_same_call(writer, report, view, turn):
@@ -140,9 +148,15 @@ def _is_same_call(writer: Writer, report: Report, view: View, turn: Turn) -> boo
         siblings = writer.find(Report, turn_id=turn.id, attempt_id=view.id)
     if reply_id and report.reply_id and reply_id != report.reply_id:
         return False
-    # Some local servers draw reply ids from a few hundred. One source's two calls differ in their prompts.
-    prompts = {each.input_tokens for each in (report, *siblings) if each.source == report.source}
-    return len(prompts - {None}) < 2
+    return not any(_are_two_calls(report, each) for each in siblings if each.source == report.source)
+
+
+def _are_two_calls(one: Report, other: Report) -> bool:
+    """Whether one source gave two calls the same id, as local servers and mocks do."""
+    if None not in (one.input_tokens, other.input_tokens) and one.input_tokens != other.input_tokens:
+        return True
+    is_apart = one.session_id != other.session_id and abs(one.at - other.at) > _SAME_MOMENT
+    return is_apart and len(one.reply_id or "") < _SHORTEST_UNIQUE_ID
 
 
 def _provider_names(view: View) -> set[str]:

@@ -8,12 +8,18 @@ from turngraph.store import selects
 from turngraph.store.columns import metadata
 from turngraph.store.tables.log import entries, snapshots
 from turngraph.store.tables.reports import reports
-from turngraph.store.tables.runtime import aliases, markers, turns
+from turngraph.store.tables.runtime import aliases, markers, pins, turns
 from turngraph.store.writer import Writer
 
 
 def retire(writer: Writer, record: ApiError | Message | Session | ToolCall | Turn, kept_id: str) -> None:
-    """Delete a merged record. Its id stays as an alias."""
+    """Delete a merged record. Its id stays as an alias, and what pinned it pins the one that is kept."""
+    for holder_id in (
+        writer.execute(sa.select(pins.c.holder_id).where(pins.c.capture_id == record.id)).scalars().all()
+    ):
+        writer.pin(holder_id, kept_id)
+    writer.delete(pins, (pins.c.capture_id == record.id) | (pins.c.holder_id == record.id))
+    writer.execute(aliases.update().where(aliases.c.id == record.id).values(id=kept_id))
     table = selects.table_of(type(record))
     writer.delete(table, table.c.id == record.id)
     writer.insert(aliases, {"alias": record.id, "id": kept_id})

@@ -10,7 +10,6 @@ from turngraph.model.kinds import Outcome
 from turngraph.model.records import ApiError, Capture, Message, Turn
 from turngraph.model.usage import USAGE_FIELDS
 from turngraph.store.tables.reports import Report
-from turngraph.store.tables.runtime import pins
 from turngraph.store.warnings import drop_repeated_warnings
 from turngraph.store.writer import Writer
 
@@ -116,5 +115,4 @@ def _fold_errors(writer: Writer, views: Sequence[View]) -> None:
     for error in others:
         if best and error and error.capture_id is None:
             best = writer.update(best, harness_message=best.harness_message or error.harness_message)
-            writer.delete(pins, pins.c.holder_id == error.id)
             retire(writer, error, best.id)

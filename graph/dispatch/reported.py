@@ -1,25 +1,26 @@
-"""Calls and tool runs that are known only by a summary: their event types, handler and rows."""
+"""Calls that are known only by a summary: their event types, handler and rows."""
 
 from functools import partial
 from typing import Any
 
 from turngraph.dialects.failures import failure_from_text
-from turngraph.dispatch import identity, reported_lineage, tool_calls
+from turngraph.dispatch import identity, reported_lineage
 from turngraph.dispatch.errors import Sighting, record_error, short_id
 from turngraph.dispatch.identity_sessions import unite_sessions
-from turngraph.dispatch.messages import Place, add_message
 from turngraph.dispatch.registry import EventType, Handled
 from turngraph.dispatch.reported_attempts import is_answered, settle_turn, store_reply
+from turngraph.dispatch.reported_tools import project_tool_run
 from turngraph.dispatch.transaction import Applying
 from turngraph.dispatch.warnings import judge_report
-from turngraph.model.conversation import Failure, Part
+from turngraph.model.conversation import Failure
 from turngraph.model.events import Event
 from turngraph.model.ids import new_id
-from turngraph.model.kinds import ErrorKind, Outcome, PartKind, Purpose, ToolStatus
+from turngraph.model.kinds import ErrorKind, Outcome, Purpose
 from turngraph.model.records import Turn
 from turngraph.model.reported import ExchangeReported, SessionIdentified, ToolReported
 from turngraph.store.history import State
-from turngraph.store.tables.reports import Report, reports
+from turngraph.store.tables.reports import Report
+from turngraph.store.writer import Writer
 
 # What a later report of the same attempt may add.
 _LATE_FIELDS = ("provider", "dialect", "served_model", "stop_reason", "reply_id", "request_id")
@@ -39,43 +40,54 @@ def note_exchange(state: State, event: Event) -> Handled:
 def project_exchange(applying: Applying) -> None:
     exchange: ExchangeReported = applying.data
     writer = applying.writer
-    _note_inference(applying)
+    reported_lineage.note_inference(applying)
     failure = _failure(exchange)
     told = _report_of(applying, failure)
-    known = writer.first(Report, id=told.id) if exchange.key or exchange.reply_id else None
-    turn = writer.get(Turn, known.turn_id) if known else None
-    if known and turn:
-        report = writer.update(known, **_news(known, told))
-        if known.session_id != told.session_id:
-            reported_lineage.take_input(applying, turn, repeated=True)
-        twin = (
-            identity.twin_of(writer, report)
-            if report.attempt_id == report.id and _gained_id(known, report)
-            else None
-        )
-    else:
-        if known:
-            writer.delete(reports, reports.c.id == known.id)
-        previous = reported_lineage.named_turn(applying, exchange.previous) if failure else None
-        twin = identity.twin_of(writer, told, previous)
-        turn = reported_lineage.turn_for(applying, told, twin.turn if twin else None)
-        placed = {"turn_id": turn.id, "attempt_id": twin.attempt_id if twin else told.id}
-        report = writer.add(told.model_copy(update=placed))
-
-    if exchange.purpose is not Purpose.CONVERSATION and turn.last_capture_id is None:
-        turn = writer.update(turn, purpose=exchange.purpose)
+    turn, report, twin = _update_known(applying, told) or _add_new(applying, told)
+    turn = _fill_gaps(writer, turn, exchange)
+    is_new_turn = turn.first_seq == applying.seq
     reply = [part.as_part() for part in exchange.reply]
-    is_alone = report.attempt_id == report.id
-    if is_alone or report.reply_message_id or not is_answered(writer, report):
+    if is_new_turn or report.reply_message_id or not is_answered(writer, report):
         report = store_reply(writer, turn, report, reply)
     if failure and report.error_id is None:
         report = _record_failure(applying, turn, report, failure)
     judge_report(applying.transaction, settle_turn(applying.transaction, turn, applying.seq), reply)
-    applying.turn_id, applying.result = turn.id, {"turn": turn.id}
+    if is_new_turn and exchange.messages:
+        reported_lineage.link_later_turn(writer, turn, report)
     if twin or turn.session_id != applying.session.id or turn.last_capture_id:
         applying.afterwards.append(partial(_join, applying, report, twin))
-    if exchange.messages and turn.first_seq == applying.seq:
-        reported_lineage.link_later_turn(writer, turn, report)
+    applying.turn_id, applying.result = turn.id, {"turn": turn.id}
+
+
+def _update_known(applying: Applying, told: Report) -> tuple[Turn, Report, identity.Twin | None] | None:
+    writer = applying.writer
+    known = writer.first(Report, id=told.id)
+    if known is None or (turn := writer.get(Turn, known.turn_id)) is None:
+        return None
+    report = writer.update(known, **_news(known, told))
+    if known.session_id != told.session_id:
+        reported_lineage.take_input(applying, turn, repeated=True)
+    has_new_id = (known.reply_id, known.request_id) != (report.reply_id, report.request_id)
+    may_join = has_new_id and report.attempt_id == report.id
+    return turn, report, identity.twin_of(writer, report) if may_join else None
+
+
+def _add_new(applying: Applying, told: Report) -> tuple[Turn, Report, identity.Twin | None]:
+    has_failed = told.outcome is Outcome.FAILED
+    previous = reported_lineage.named_turn(applying, applying.data.previous) if has_failed else None
+    twin = identity.twin_of(applying.writer, told, previous)
+    turn = reported_lineage.turn_for(applying, told, twin.turn if twin else None)
+    placed = {"turn_id": turn.id, "attempt_id": twin.attempt_id if twin else told.id}
+    return turn, applying.writer.add(told.model_copy(update=placed)), twin
+
+
+def _fill_gaps(writer: Writer, turn: Turn, exchange: ExchangeReported) -> Turn:
+    told = {name: getattr(exchange, name) for name in ("provider", "requested_model", "output_cap")}
+    gaps = {name: value for name, value in told.items() if value and getattr(turn, name) is None}
+    # A transcript shows that a call was a compaction only after the call.
+    if exchange.purpose is not Purpose.CONVERSATION and turn.last_capture_id is None:
+        gaps["purpose"] = exchange.purpose
+    return writer.update(turn, **gaps)
 
 
 def _join(applying: Applying, report: Report, twin: identity.Twin | None) -> None:
@@ -86,11 +98,6 @@ def _join(applying: Applying, report: Report, twin: identity.Twin | None) -> Non
     identity.join(applying.transaction, report, twin, [turn for turn in relatives if turn], previous)
     if turn := writer.get(Turn, report.turn_id):
         unite_sessions(applying.transaction, turn.session_id, applying.session.id)
-
-
-def _note_inference(applying: Applying) -> None:
-    if applying.data.session_inferred and applying.session.id == applying.event.session:
-        applying.session.change(inferred=True)
 
 
 def _failure(exchange: ExchangeReported) -> Failure | None:
@@ -140,10 +147,6 @@ def _news(known: Report, told: Report) -> dict[str, Any]:
     return news
 
 
-def _gained_id(known: Report, report: Report) -> bool:
-    return (known.reply_id, known.request_id) != (report.reply_id, report.request_id)
-
-
 def _record_failure(applying: Applying, turn: Turn, report: Report, failure: Failure) -> Report:
     exchange: ExchangeReported = applying.data
     sighting = Sighting(
@@ -157,24 +160,6 @@ def _record_failure(applying: Applying, turn: Turn, report: Report, failure: Fai
         harness_message=exchange.error.message if exchange.error else None,
     )
     return applying.writer.update(report, error_id=record_error(applying.transaction, sighting).id)
-
-
-def project_tool_run(applying: Applying) -> None:
-    run: ToolReported = applying.data
-    writer, session_id = applying.writer, applying.session.id
-    _note_inference(applying)
-    result = Part(PartKind.TOOL_RESULT, run.output, call_id=run.call_id, name=run.name, failed=run.failed)
-    calls = tool_calls.calls_like(writer, session_id, result)
-    if run.call_id and calls and calls[0].result_message_id:
-        # A later request showed the result first, but a request seldom says that it was a failure.
-        if run.failed:
-            writer.update(calls[0], status=ToolStatus.FAILED)
-        return
-    if not any(call.status in (ToolStatus.PENDING, ToolStatus.UNANSWERED) for call in calls):
-        turn = reported_lineage.latest_turn(writer, session_id, applying.at)
-        call = Part(PartKind.TOOL_CALL, run.arguments, call_id=run.call_id, name=run.name)
-        add_message(writer, Place(session_id, turn.id if turn else None, applying.at), "assistant", [call])
-    add_message(writer, Place(session_id, None, run.ended_at or applying.at), "tool", [result])
 
 
 def project_identity(applying: Applying) -> None:

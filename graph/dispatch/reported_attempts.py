@@ -15,7 +15,9 @@ from turngraph.model.records import Capture, Message, ToolCall, Turn
 from turngraph.model.usage import Usage
 from turngraph.store.content import encode_parts
 from turngraph.store.markers import note_maker
+from turngraph.store.search_index import index_chunk, unindex_messages
 from turngraph.store.tables.reports import Report
+from turngraph.store.tables.runtime import messages
 from turngraph.store.writer import Writer
 
 View = Capture | Report
@@ -56,8 +58,11 @@ def store_reply(writer: Writer, turn: Turn, report: Report, parts: Sequence[Part
         message = add_message(writer, place, "assistant", parts, delivered=delivered)
     else:
         content = encode_parts(parts)
+        if (chunk := writer.chunks.put(content)) != message.chunk:
+            unindex_messages(writer, [messages.c.id == message.id])
+            index_chunk(writer, chunk, parts)
         writer.chunks.release(message.chunk)
-        message = writer.update(message, chunk=writer.chunks.put(content), weight=len(content))
+        message = writer.update(message, chunk=chunk, weight=len(content))
         opened = {
             call.call_part for call in writer.find(ToolCall, turn_id=turn.id, call_message_id=message.id)
         }

@@ -35,6 +35,11 @@ def conversation_key(exchange: ExchangeReported) -> int | None:
     return key_of(*texts) if texts else None
 
 
+def note_inference(applying: Applying) -> None:
+    if applying.data.session_inferred and applying.session.id == applying.event.session:
+        applying.session.change(inferred=True)
+
+
 def named_turn(applying: Applying, name: str | None) -> Turn | None:
     """The turn of a report's key, of a reply id, or of turngraph's own id."""
     if name is None:

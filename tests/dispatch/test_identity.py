@@ -13,6 +13,7 @@ from turngraph.testing import Answer, Call, Conversation, Fault, Result
 
 CALL = Call("bash", {"n": 1}, id="c1")
 SPENT = Usage(input_tokens=100, cache_read_tokens=80, output_tokens=5)
+pytestmark = pytest.mark.both_engines
 either_order = pytest.mark.parametrize("wire_first", [True, False], ids=["wire first", "wire last"])
 
 
@@ -213,8 +214,9 @@ def test_two_captures_never_merge(service, recorded, wire_first):
 
 def test_one_sources_calls_that_drew_the_same_id_stay_apart(service, recorded):
     post(service, chat(1, "chatcmpl-7"), chat(2, "chatcmpl-7", extra={"gen_ai.usage.input_tokens": 200}))
+    post(service, chat(60, "chatcmpl-7", session="another day"))
 
-    assert recorded.usage()["inputTokens"] == 300
+    assert recorded.usage()["inputTokens"] == 400
 
 
 @either_order

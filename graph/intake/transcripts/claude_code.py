@@ -47,7 +47,7 @@ class _ClaudeCodeReader:
         self._attempts: Recent[str, tuple[str | None, str, bool]] = Recent(1000)
         self._growing: dict[str, Call] = {}
         self._compacting: dict[str, tuple[str, Fields]] = {}
-        self._replies: Recent[str, tuple[Call, set[str]]] = Recent(64)
+        self._replies: Recent[str, tuple[Call, set[str]]] = Recent(256)
         self._summaries: Recent[str, str] = Recent(100)
         self._title_ranks: Recent[str, int] = Recent(1000)
 

@@ -106,6 +106,9 @@ class Journal:
             data = exchange.as_json() | {"keyScope": "store"}
             self._add(call.session, "exchange.reported", name, data, call.at)
 
+    def add(self, event: Fields) -> None:
+        self._events.append((self.line, event))
+
     def take(self) -> list[tuple[int, Fields]]:
         """The events so far, each with the line that completed it."""
         events, self._events = self._events, []
@@ -113,4 +116,4 @@ class Journal:
 
     def _add(self, session: str, type: str, name: str, data: Fields, at: datetime) -> None:
         event_id = f"{type.partition('.')[0]}:{name}"
-        self._events.append((self.line, event_of(self.source, event_id, session, type, data, at)))
+        self.add(event_of(self.source, event_id, session, type, data, at))

@@ -196,3 +196,13 @@ def test_memory_does_not_grow_with_the_file(tmp_path):
             tracemalloc.stop()
 
     assert peak(600) < 1.5 * peak(150)
+
+
+@pytest.mark.both_engines
+def test_a_reply_that_grew_is_found_by_its_old_and_its_new_words(recorded):
+    transcript = ClaudeCode().user("go").say("m1", "alpha")
+    recorded.load(transcript)
+    recorded.load(transcript.say("m1", "omega"))
+
+    query = "query($text: String!) { search(text: $text) { totalCount } }"
+    assert [recorded.ask(query, text=word)["search"]["totalCount"] for word in ("alpha", "omega")] == [1, 1]
