@@ -49,12 +49,12 @@ _WHY_NOT = {
 @dataclass(frozen=True)
 class FindingSettings:
     review: bool = False
-    # Each is NAME or NAME=QUESTION.
-    lenses: Sequence[str] = DEFAULT_LENSES
+    # Each is NAME or NAME=QUESTION. With none, the default lenses.
+    lenses: Sequence[str] = ()
     mirror: str | None = None
 
     def __post_init__(self) -> None:
-        parse_lenses(self.lenses, "--lens")
+        parse_lenses(self.lenses or DEFAULT_LENSES, "--lens")
 
 
 class Findings:
@@ -71,7 +71,7 @@ class Findings:
     ) -> Draft:
         if lenses is not None and kind is not FindingKind.PANEL:
             raise Refusal("BAD_ARGUMENT", "Only a panel has lenses. Add kind: PANEL.", "lenses")
-        written = self._settings.lenses if lenses is None else lenses
+        written = (self._settings.lenses or DEFAULT_LENSES) if lenses is None else lenses
         with self._dispatcher.transaction(origin) as transaction:
             writer, moment = transaction.writer, now()
             draft = Draft(
