@@ -67,3 +67,5 @@ def test_the_demos_story_is_recorded_as_told(service):
     assert {capture["outcome"] for capture in captures} == {"OK", "FAILED", "ABORTED"}
     assert len({capture["dialect"] for capture in captures} - {None}) == 4
     assert [turn["cacheBreak"] for turn in turns if turn["cacheBreak"]] == [{"pointer": "/system/0"}]
+    assert service.nodes("findings", "subjectType") == [{"subjectType": "ApiError"}, {"subjectType": "Turn"}]
+    assert len(service.nodes("compactions", "__typename")) == 2

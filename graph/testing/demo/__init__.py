@@ -12,6 +12,7 @@ import httpx2
 from turngraph.intake.upstreams import PRESETS
 from turngraph.testing.demo.agent import Stage
 from turngraph.testing.demo.coding import SESSION, fix_the_timetable
+from turngraph.testing.demo.debugging import look_into_it
 from turngraph.testing.demo.others import (
     forget_a_rule,
     report_by_events,
@@ -36,6 +37,7 @@ def play(server_url: str, provider: ScriptedProvider) -> None:
         write_release_notes(stage)
         triage_a_ticket(stage)
         fix_the_timetable(stage)
+        look_into_it(stage)
 
 
 def _free_suffix(http: httpx2.Client) -> str:

@@ -27,9 +27,9 @@ class Stage:
         }
         self.http.post("/v1/events", json=[event]).raise_for_status()
 
-    def settle(self) -> None:
-        """A query waits for the recorder, so that the log keeps the order of the story."""
-        self.http.post("/graphql", json={"query": "{ usage { outputTokens } }"}).raise_for_status()
+    def ask(self, query: str, **variables: Any) -> Any:
+        """A query's data; None if it was refused."""
+        return self.http.post("/graphql", json={"query": query, "variables": variables}).json().get("data")
 
 
 class Agent:
@@ -67,7 +67,8 @@ class Agent:
             next(stream.iter_bytes()) if is_held else stream.read()
         if is_held:
             self._stage.provider.requests[-1].hung_up.wait(30)
-        self._stage.settle()
+        # A query waits for the recorder, so that the log keeps the order of the story.
+        self._stage.ask("{ __typename }")
 
     def turn(self, answer: Answer, *outputs: str | Result, **fields: Any) -> None:
         """A call that succeeds. Its tools then run, and give these outputs in order."""

@@ -106,5 +106,7 @@ def report_by_events(stage: Stage) -> None:
     stage.report(session, "error.reported", {"message": "Connection error."})
     stage.report(session, "message.added", {"role": "assistant", "text": "1,204 passengers crossed."})
     stage.report(
-        session, "session.compacted", {"summary": "1,204 crossed.", "tokensBefore": 7900, "tokensAfter": 40}
+        session,
+        "session.compacted",
+        {"summary": "1,204 crossed.", "tokensBefore": 7900, "tokensAfter": 40, "trigger": "auto"},
     )

@@ -1,0 +1,54 @@
+"""A debugging agent comes by afterwards: it looks around, guesses a field wrong, and writes findings."""
+
+from turngraph.testing.demo.agent import Stage
+from turngraph.testing.demo.coding import SESSION
+
+_LOOK = """query($id: ID!) { session(id: $id) {
+  errors(order: OLDEST_FIRST) { nodes { id turn { id } capture { id } } }
+  dispatchLog(type: "prompt.refreshed") { nodes { seq } }
+} }"""
+_OPEN = """mutation($subject: ID!, $kind: FindingKind!) {
+  openFinding(subject: $subject, kind: $kind, author: "demo") { id }
+}"""
+_SUBMIT = "mutation($id: ID!, $answer: JSON!) { submitFinding(id: $id, answer: $answer) { status } }"
+
+
+def look_into_it(stage: Stage) -> None:
+    session_id = SESSION + stage.suffix
+    stage.ask("{ sessions { nodes { lastError } } }")
+    session = stage.ask(_LOOK, id=session_id)["session"]
+    limited, cut, refused = session["errors"]["nodes"]
+
+    def open_draft(subject: str, kind: str) -> str:
+        return str(stage.ask(_OPEN, subject=subject, kind=kind)["openFinding"]["id"])
+
+    conclusion = {
+        "summary": "The agent went over its input tokens per minute, and its retry succeeded.",
+        "cause": "The limit is 30,000 input tokens a minute.",
+        "fix": "Keep obeying retry-after; nothing in the request needs to change.",
+        "evidence": [{"capture": limited["capture"]["id"], "side": "response", "pointer": "/error/message"}],
+    }
+    stage.ask(_SUBMIT, id=open_draft(limited["id"], "SINGLE"), answer=conclusion)
+
+    recovery = {
+        "summary": "The stream broke, and the same request succeeded unstreamed.",
+        "evidence": [{"capture": cut["capture"]["id"]}],
+    }
+    stage.ask(_SUBMIT, id=open_draft(cut["turn"]["id"], "SINGLE"), answer=recovery)
+    open_draft(limited["id"], "SINGLE")
+
+    # A panel is left half done, its second answer sent back for citing nothing that exists.
+    panel = open_draft(session_id, "PANEL")
+    clock = {
+        "summary": "The prompt cache was lost before the last request was refused.",
+        "cause": "The system prompt holds a clock.",
+        "fix": "Put the time in the newest message.",
+        "evidence": [
+            {"capture": refused["capture"]["id"], "pointer": "/system/0"},
+            {"seq": session["dispatchLog"]["nodes"][0]["seq"]},
+        ],
+    }
+    stage.ask(_SUBMIT, id=panel, answer=clock)
+    stage.ask(
+        _SUBMIT, id=panel, answer={"summary": "A call lost its result.", "evidence": [{"capture": "cap_0"}]}
+    )
