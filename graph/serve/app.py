@@ -23,6 +23,8 @@ from turngraph.serve.events import post_events
 from turngraph.serve.graphql_http import answer_query
 from turngraph.serve.graphql_ws import serve_socket
 from turngraph.serve.health import health
+from turngraph.serve.mcp_route import McpRoute
+from turngraph.serve.metrics import metrics
 from turngraph.serve.settings import ServeSettings
 from turngraph.serve.traces import post_traces
 
@@ -47,11 +49,13 @@ def create_app(runtime: Runtime, settings: ServeSettings) -> Starlette:
         WebSocketRoute("/proxy/{upstream}/{path:path}", proxy),
         Route("/graphql", graphql, methods=["GET", "POST"]),
         WebSocketRoute("/graphql", partial(serve_socket, runtime, settings)),
+        Route("/mcp", McpRoute(runtime)),
         Route("/v1/events", partial(post_events, runtime), methods=["POST"]),
         Route("/v1/traces", partial(post_traces, runtime), methods=["POST"]),
         Route("/captures/{id}/request", partial(download, runtime, "request")),
         Route("/captures/{id}/response", partial(download, runtime, "response")),
         Route("/healthz", partial(health, runtime)),
+        Route("/metrics", partial(metrics, runtime)),
         *pages.routes(),
     ]
     return Starlette(
