@@ -6,6 +6,7 @@ from turngraph.dispatch.tool_calls import pairing_key
 from turngraph.model.records import ApiError, Message, Session, ToolCall, Turn
 from turngraph.store import selects
 from turngraph.store.columns import metadata
+from turngraph.store.findings import follow_merge
 from turngraph.store.tables.log import entries, snapshots
 from turngraph.store.tables.reports import reports
 from turngraph.store.tables.runtime import aliases, markers, pins, turns
@@ -23,6 +24,7 @@ def retire(writer: Writer, record: ApiError | Message | Session | ToolCall | Tur
     table = selects.table_of(type(record))
     writer.delete(table, table.c.id == record.id)
     writer.insert(aliases, {"alias": record.id, "id": kept_id})
+    follow_merge(writer, record.id, kept_id)
 
 
 def replace_turn(writer: Writer, gone: Turn, kept: Turn) -> None:

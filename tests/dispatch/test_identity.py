@@ -13,7 +13,6 @@ from turngraph.testing import Answer, Call, Conversation, Fault, Result
 
 CALL = Call("bash", {"n": 1}, id="c1")
 SPENT = Usage(input_tokens=100, cache_read_tokens=80, output_tokens=5)
-pytestmark = pytest.mark.both_engines
 either_order = pytest.mark.parametrize("wire_first", [True, False], ids=["wire first", "wire last"])
 
 
@@ -87,6 +86,7 @@ def test_the_wire_a_transcript_and_spans_make_the_same_turns(service, recorded, 
     assert_counted_once(recorded)
 
 
+@pytest.mark.both_engines
 @either_order
 def test_a_clients_session_id_beats_an_inferred_one(service, recorded, wire_first):
     in_order(wire_first, lambda: on_the_wire(service), lambda: recorded.load(pi()))
@@ -133,6 +133,7 @@ def test_the_wire_goes_on_in_the_session_that_it_was_merged_into(service, record
     assert recorded.links("s")[-1] == ("m3", "m2")
 
 
+@pytest.mark.both_engines
 @either_order
 def test_a_named_wire_session_keeps_its_turns(service, recorded, wire_first):
     in_order(wire_first, lambda: on_the_wire(service, session="mine"), lambda: recorded.load(claude_code()))

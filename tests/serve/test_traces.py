@@ -170,7 +170,7 @@ def test_a_refusal_is_a_status_in_the_requests_encoding(service, headers, body, 
 
 def test_an_outage_of_the_store_asks_the_exporter_to_retry(service, monkeypatch):
     def unavailable():
-        raise StoreUnavailable("store.db", OSError("disk full"))
+        raise StoreUnavailable("store.db", "disk full")
 
     with monkeypatch.context() as patch:
         patch.setattr(service.runtime.store, "write", unavailable)
