@@ -15,7 +15,6 @@ _SUBMIT = "mutation($id: ID!, $answer: JSON!) { submitFinding(id: $id, answer: $
 
 def look_into_it(stage: Stage) -> None:
     session_id = SESSION + stage.suffix
-    stage.ask("{ sessions { nodes { lastError } } }")
     session = stage.ask(_LOOK, id=session_id)["session"]
     limited, cut, refused = session["errors"]["nodes"]
 
@@ -52,3 +51,5 @@ def look_into_it(stage: Stage) -> None:
     stage.ask(
         _SUBMIT, id=panel, answer={"summary": "A call lost its result.", "evidence": [{"capture": "cap_0"}]}
     )
+    stage.ask(_LOOK, id=session_id)
+    stage.ask("{ sessions { nodes { lastError } } }")

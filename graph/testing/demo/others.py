@@ -77,6 +77,7 @@ def forget_a_rule(stage: Stage) -> None:
     agent = Agent(
         stage, chat.user("Speed up the fares query. Never touch the migrations folder."), "fares-query"
     )
+    stage.report("fares-query", "session.updated", {"name": "Fix the fares query"})
     read = Answer(Call("read_file", {"path": "fares.sql"}), usage=Usage(input_tokens=900, output_tokens=30))
     agent.turn(read, "SELECT price FROM fares WHERE route = ?")
     agent.turn(Answer("It scans the whole table.", usage=Usage(input_tokens=3000, output_tokens=40)))
