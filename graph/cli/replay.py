@@ -8,7 +8,7 @@ import typer
 from turngraph.cli import options
 from turngraph.cli.connection import Connection, ask, connect
 from turngraph.cli.output import say, say_json
-from turngraph.model.refusal import Refusal
+from turngraph.cli.references import resolve
 
 _REPLAY = "id replay { entries missingHandlers differenceCount differences { seq type description } }"
 _ONE = f"query($id: ID!) {{ session(id: $id) {{ {_REPLAY} }} }}"
@@ -17,7 +17,9 @@ _MANY = f"""query($after: String) {{ sessions(first: 5, after: $after, order: OL
 
 
 def replay(
-    session: Annotated[str | None, typer.Argument(help="Only this session.")] = None,
+    session: Annotated[
+        str | None, typer.Argument(help="Only this session: its name, id or a part of either.")
+    ] = None,
     url: options.Url = None,
     store: options.Store = None,
     token: options.Token = None,
@@ -28,7 +30,8 @@ def replay(
     Exits 1 if they differ, or if a handler is missing. A host's own handlers are in the host: give its --url.
     """
     with connect(url, store, token) as connection:
-        replays = {each["id"]: each["replay"] for each in _replays(connection, session)}
+        session_id = resolve(connection, session, "Session") if session else None
+        replays = {each["id"]: each["replay"] for each in _replays(connection, session_id)}
     differences = [{"session": key} | found for key, each in replays.items() for found in each["differences"]]
     missing = sorted({name for each in replays.values() for name in each["missingHandlers"]})
     entries, count = (sum(each[key] for each in replays.values()) for key in ("entries", "differenceCount"))
@@ -48,9 +51,7 @@ def replay(
 
 def _replays(connection: Connection, session_id: str | None) -> Iterator[dict[str, Any]]:
     if session_id is not None:
-        if (session := ask(connection, _ONE, {"id": session_id})["session"]) is None:
-            raise Refusal("NOT_FOUND", f"No session is {session_id!r}. Query sessions for those there are.")
-        yield session
+        yield ask(connection, _ONE, {"id": session_id})["session"]
         return
     page: dict[str, Any] = {"pageInfo": {"hasNextPage": True, "endCursor": None}}
     while page["pageInfo"]["hasNextPage"]:
