@@ -35,9 +35,9 @@ def explain(
     context: Context,
     id: Annotated[
         ID | None,
-        Doc("An error, turn, capture, session or provider's request id. Default: the latest error."),
+        Doc("An error, warning, turn, capture, session or request id. Default: the latest error."),
     ] = None,
 ) -> str:
     """Why a call failed, as short text: cause, place, fix and origin, then queries that go deeper."""
-    subject = subject_of(context.store, id)
+    subject = subject_of(context, id)
     return briefing([item for section in SECTIONS for item in section(subject, context)])

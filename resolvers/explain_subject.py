@@ -3,11 +3,12 @@
 from dataclasses import dataclass
 
 from turngraph.diagnosis.excerpts import quoted
+from turngraph.live.context import Context
 from turngraph.model.evicted import EvictedError
 from turngraph.model.kinds import Order, Outcome, Purpose
 from turngraph.model.records import ApiError, Capture, Session, Turn
 from turngraph.model.refusal import Refusal
-from turngraph.model.warnings import DEFAULT_STALL_SECONDS
+from turngraph.model.warnings import Warning
 from turngraph.store.reader import Reader
 from turngraph.store.warnings import leading_warnings
 
@@ -32,13 +33,16 @@ class Subject:
         return cause(self.error) if self.error else None
 
 
-def subject_of(store: Reader, given: str | None) -> Subject:
+def subject_of(context: Context, given: str | None) -> Subject:
+    store = context.store
     if not given:
-        return _latest(store, None)
+        return _latest(context, None)
     for name in dict.fromkeys((given, given.strip())):
+        if warning := store.get(Warning, name):
+            name = warning.capture_id or warning.turn_id
         record = store.get(ApiError, name) or store.get(Turn, name) or store.get(Capture, name)
         if record is None and (session := store.get(Session, name)):
-            return _latest(store, session)
+            return _latest(context, session)
         record = (
             record
             or store.first(ApiError, _NEWEST, request_id=name)
@@ -72,8 +76,8 @@ def around(store: Reader, record: ApiError | Turn | Capture, preface: str | None
     )
 
 
-def _latest(store: Reader, session: Session | None) -> Subject:
-    session_id = session.id if session else None
+def _latest(context: Context, session: Session | None) -> Subject:
+    store, session_id = context.store, session.id if session else None
     # A failed turn outlives its error, and must not read as if nothing had failed.
     failure = store.first(ApiError, _NEWEST, session_id=session_id) or store.first(
         Turn, _NEWEST, session_id=session_id, outcome=Outcome.FAILED
@@ -83,7 +87,7 @@ def _latest(store: Reader, session: Session | None) -> Subject:
     if dropped := store.first(EvictedError, _NEWEST, session_id=session_id):
         return _what_remains(store, dropped)
     preface = f"No error is stored{' for this session' if session else ''}."
-    for warning in leading_warnings(store, DEFAULT_STALL_SECONDS, session_id=session_id):
+    for warning in leading_warnings(store, context.runtime.dispatcher.stall_seconds, session_id=session_id):
         if warned := store.get(Turn, warning.turn_id):
             return around(store, warned, f"{preface} The worst warning:")
     turn = store.first(Turn, _NEWEST, session_id=session_id, purpose=Purpose.CONVERSATION)

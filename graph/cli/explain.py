@@ -7,6 +7,10 @@ import typer
 from turngraph.cli import options
 from turngraph.cli.connection import ask, connect
 from turngraph.cli.output import say, say_json
+from turngraph.cli.references import resolve
+from turngraph.model.refusal import Refusal
+
+_EXPLAIN = "query Explain($id: ID) { explain(id: $id) }"
 
 
 def explain(
@@ -21,7 +25,13 @@ def explain(
 ) -> None:
     """Say why a call failed: cause, place, fix and origin. Default: the latest error."""
     with connect(url, store, token) as connection:
-        answer = ask(connection, "query Explain($id: ID) { explain(id: $id) }", {"id": record_id})
+        try:
+            answer = ask(connection, _EXPLAIN, {"id": record_id})
+        except Refusal as refusal:
+            if refusal.code != "NOT_FOUND" or record_id is None:
+                raise
+            whole_id = resolve(connection, record_id, "ApiError", "Turn", "Capture", "Session")
+            answer = ask(connection, _EXPLAIN, {"id": whole_id})
     if as_json:
         say_json(answer)
     else:

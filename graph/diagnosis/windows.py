@@ -1,9 +1,10 @@
 """Models' context windows, from the table that ships with genai-prices."""
 
-import re
 from contextlib import suppress
 
-# Models that this beta header widens.
+from turngraph.diagnosis.model_names import bare_name
+
+# With this in `anthropic-beta`, the window is a million tokens whatever the table says.
 _LONG_CONTEXT_BETA = "context-1m"
 
 
@@ -15,7 +16,6 @@ def context_window(model: str | None, betas: str = "") -> int | None:
     # The table takes a third of a second to load, and few queries need it.
     from genai_prices.data_snapshot import get_snapshot
 
-    bare = re.sub(r"^.*/|^(\w+\.)?anthropic\.|@.*$", "", model[:200])
     with suppress(LookupError):
-        return get_snapshot().find_provider_model(bare, None, None, None)[1].context_window
+        return get_snapshot().find_provider_model(bare_name(model), None, None, None)[1].context_window
     return None

@@ -100,6 +100,12 @@ def test_a_session_without_errors_explains_its_latest_turn(service):
     assert "Cache: EDITED" in text and "empty-content at /messages/2/content/0" in text
 
 
+def test_a_warnings_id_leads_to_its_turn(service):
+    service.call(Conversation(A).user("One."), Answer("Cut sho", stop="length"))
+    [warning] = service.nodes("turns", "warnings { id code }")[0]["warnings"]
+    assert f"Warning: {warning['code']}" in explained(service, warning["id"])
+
+
 def test_failures_with_no_request_or_no_reply_are_explained(service):
     service.send({"session": "s", "type": "error.reported", "data": {"message": f"400 {EMPTY.message}"}})
     assert "Cause: empty-content." in explained(service)
