@@ -2,8 +2,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from support.faults import PLANTINGS, Site
+from support.message_faults import MESSAGE_FAULTS
+from support.planting import Site
 from support.requests import found, read, tool_loop
+from support.tool_faults import TOOL_FAULTS
 from turngraph.diagnosis.diff import diff
 from turngraph.diagnosis.rules.catalogue import RULES
 from turngraph.diagnosis.shape import shape
@@ -12,6 +14,7 @@ from turngraph.dialects.failures import failure_from_text
 from turngraph.dialects.registry import DIALECTS
 from turngraph.model.jsondata import child_pointer, pointer_steps
 
+PLANTINGS = [*TOOL_FAULTS, *MESSAGE_FAULTS]
 ROUNDS = st.lists(st.lists(st.integers(1, 3), min_size=1, max_size=3), min_size=1, max_size=3)
 TEXTS = st.text(min_size=1, max_size=12).filter(str.strip)
 ODD_VALUES = st.sampled_from([None, True, 7, "", "x", [], [None], [[]], {}, {"type": []}, [{"type": {}}]])

@@ -1,72 +1,11 @@
-"""One way to plant each fault in each dialect. A planting returns its pointer and the provider's words."""
+"""One way to plant each fault of content, reasoning and settings, in each dialect."""
 
-import re
-from collections.abc import Callable
-from dataclasses import dataclass
-
-from support.requests import MARKER, A, C, G, R, image_block, png, read
-from turngraph.model.jsondata import at_pointer
-from turngraph.model.kinds import PartKind
+from support.planting import Plantings, bracketed, dotted
+from support.requests import MARKER, A, C, G, R, image_block, png
 
 VERTEX = "/v1/projects/p/locations/global/publishers/google/models/gemini-3.7-flash:generateContent"
-
-
-class Site:
-    """A valid body, and the call in it near which to plant."""
-
-    def __init__(self, chat, choice=-1):
-        self.body = chat.body()
-        request = read(chat, self.body)
-        self.parts = [part for message in request.messages for part in message.parts]
-        self.calls = [part for part in self.parts if part.kind is PartKind.TOOL_CALL]
-        self.call = self.calls[choice % len(self.calls)]
-        self.result = next(part for part in self.parts[::-1] if part.call_id == self.call.call_id)
-        self.tool = request.tools[choice % len(request.tools)]
-        self.history = next(self.body[key] for key in ("messages", "input", "contents") if key in self.body)
-        self.index = int(self.call.pointer.split("/")[2])
-        self.message = self.history[self.index]
-        before = self.parts[: self.parts.index(self.call)]
-        self.thinking = next(part for part in before[::-1] if part.kind is PartKind.REASONING)
-
-    def rename_call(self, new):
-        for raw in (self.call.raw, self.result.raw):
-            raw.update({key: new for key, value in raw.items() if value == self.call.call_id})
-
-    def append(self, message):
-        self.history.append(message)
-        return f"/{self.call.pointer.split('/')[1]}/{len(self.history) - 1}"
-
-
-def dotted(pointer):
-    return pointer[1:].replace("/", ".")
-
-
-def bracketed(pointer):
-    return re.sub(r"\.(\d+)", r"[\1]", dotted(pointer))
-
-
-@dataclass(frozen=True)
-class Planting:
-    code: str
-    dialect: str
-    plant: Callable
-    model: str | None = None
-    path: str | None = None
-    static: bool = True
-
-    def __str__(self):
-        return f"{self.dialect}-{self.plant.__name__}"
-
-
-PLANTINGS = []
-
-
-def plants(code, *dialects, **options):
-    def register(plant):
-        PLANTINGS.extend(Planting(code, dialect, plant, **options) for dialect in dialects)
-        return plant
-
-    return register
+MESSAGE_FAULTS = Plantings()
+plants = MESSAGE_FAULTS.of
 
 
 @plants("empty-content", A)
@@ -94,110 +33,6 @@ def empty_calls(site):
 def empty_parts(site):
     pointer = site.append({"role": "user", "parts": []})
     return pointer, f"* GenerateContentRequest.{bracketed(pointer)}.parts: contents.parts must not be empty."
-
-
-@plants("tool-call-without-result", A, C, R, G)
-def dropped_result(site):
-    holder, _, index = site.result.pointer.rpartition("/")
-    siblings = at_pointer(site.body, holder)
-    del siblings[int(index)]
-    if not siblings:
-        siblings.append({"type": "text", "text": "Stop."} if "messages" in holder else {"text": "Stop."})
-    if "contents" in holder:
-        return site.call.pointer, "the number of function response parts is equal to the number of calls"
-    return site.call.pointer, f"No tool output found for function call {site.call.call_id}."
-
-
-@plants("tool-result-without-call", A, C, R, G)
-def stray_result(site):
-    site.append(
-        {"role": "model", "parts": [{"text": "Hm."}]}
-        if "contents" in site.body
-        else {"role": "assistant", "content": "Hm."}
-    )
-    stray = {
-        key: "stray_1" if value == site.call.call_id else value for key, value in site.result.raw.items()
-    }
-    if "contents" in site.body:
-        pointer = site.append({"role": "user", "parts": [stray]}) + "/parts/0"
-        return (
-            pointer,
-            "Please ensure that function response turn comes immediately after a function call turn.",
-        )
-    if stray.get("type") == "tool_result":
-        pointer = site.append({"role": "user", "content": [stray]}) + "/content/0"
-        return pointer, f"{dotted(pointer)}: unexpected `tool_use_id` found in `tool_result` blocks: stray_1."
-    return site.append(stray), "No tool call found for function call output with call_id stray_1."
-
-
-@plants("duplicate-tool-id", A)
-def repeated_id(site):
-    pointer = site.append({"role": "assistant", "content": [site.call.raw]}) + "/content/0"
-    site.append({"role": "user", "content": [site.result.raw]})
-    return pointer, f"{dotted(pointer)}: `tool_use` ids must be unique"
-
-
-@plants("bad-tool-id", A)
-def id_with_a_colon(site):
-    site.rename_call("functions.read:0")
-    return (
-        site.call.pointer,
-        f"{dotted(site.result.pointer)}.tool_result.tool_use_id: String should match pattern",
-    )
-
-
-@plants("bad-tool-id", C, R)
-def long_id(site):
-    site.rename_call("x" * 65)
-    field = "call_id" if "input" in site.body else "id"
-    return site.call.pointer, f"Invalid '{bracketed(site.call.pointer)}.{field}': string too long."
-
-
-@plants("bad-tool-name", A, C, R)
-def dotted_definition(site):
-    site.tool.raw.get("function", site.tool.raw)["name"] = "files.read"
-    return site.tool.pointer, f"Invalid '{bracketed(site.tool.pointer)}.name': string does not match pattern."
-
-
-@plants("bad-tool-name", C, R)
-def slashed_call(site):
-    site.call.raw.get("function", site.call.raw)["name"] = "files/read"
-    return site.call.pointer, f"Invalid '{bracketed(site.call.pointer)}.name': string does not match pattern."
-
-
-@plants("bad-tool-schema", A)
-def root_union(site):
-    site.tool.schema["oneOf"] = [{"required": ["path"]}]
-    return site.tool.pointer, f"{dotted(site.tool.pointer)}.custom.input_schema: no oneOf at the top level"
-
-
-@plants("bad-tool-schema", C)
-def array_without_items(site):
-    site.tool.schema["properties"]["tags"] = {"anyOf": [{"type": ["array", "null"]}]}
-    return site.tool.pointer, f"Invalid schema for function '{site.tool.name}': array schema missing items."
-
-
-@plants("bad-tool-schema", C, R)
-def strict_with_optional(site):
-    site.tool.raw.get("function", site.tool.raw)["strict"] = True
-    site.tool.schema["additionalProperties"] = False
-    return site.tool.pointer, f"Invalid schema for function '{site.tool.name}': Missing 'path'."
-
-
-@plants("bad-tool-schema", G)
-def list_as_type(site):
-    site.tool.schema["properties"]["path"]["type"] = ["string", "null"]
-    place = bracketed(site.tool.pointer).replace("functionD", "function_d")
-    return (
-        site.tool.pointer,
-        f"Unknown name \"type\" at '{place}.parameters.properties[0].value': not repeating",
-    )
-
-
-@plants("bad-tool-arguments", C, R, model="Qwen/Qwen3-32B")
-def cut_arguments(site):
-    site.call.raw.get("function", site.call.raw)["arguments"] = '{"path": "a", '
-    return site.call.pointer, "Expecting property name enclosed in double quotes: line 1 column 15 (char 14)"
 
 
 @plants("reasoning-missing", A)
