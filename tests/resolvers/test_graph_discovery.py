@@ -101,7 +101,7 @@ def test_every_advertised_query_runs_and_reaches_a_value(demo):
         if not excused and not next(values_along(result["data"], route), None):
             empty.append(attribute["coordinate"])
 
-    assert empty == []
+    assert not empty, f"The demo gives no value to: {' '.join(empty)}"
 
 
 def test_every_advertised_query_runs_on_an_empty_store(service):

@@ -126,6 +126,8 @@ class Examples:
         wanted = get_nullable_type(wanted)
         if isinstance(wanted, GraphQLList):
             return [[value] for value in self._values(wanted.of_type, name, entry)]
+        if name in ("coordinate", "coordinates") and wanted.name == "String":
+            return list(self._index.entries)[:1]
         if isinstance(wanted, GraphQLEnumType):
             return list(wanted.values)
         if isinstance(wanted, GraphQLInputObjectType):

@@ -24,6 +24,7 @@ from graphql import (
 )
 
 from turngraph.live.building.schema import Owner
+from turngraph.live.finding.words import stems
 
 # An argument that the caller must supply outweighs any number of steps, and a step any tie-breaker.
 _ARGUMENT, _STEP = 1_000_000, 1_000
@@ -143,12 +144,13 @@ class ReachabilityIndex:
 
     def _doubts(self, entry: Entry, type_name: str) -> int:
         """Among equally short ways, the one most likely to hold a value wins."""
-        return (
-            (not is_non_null_type(entry.field.type))
-            + (entry.parent == self.root and entry.name not in _MAIN_LISTS)
-            + 2 * (entry.parent != type_name)
-            + 4 * (not self.owner(entry).built_in)
-        )
+        may_be_empty = not is_non_null_type(entry.field.type) or entry.field.type.of_type is not entry.returns
+        doubts = may_be_empty + 2 * (entry.parent != type_name) + 4 * (not self.owner(entry).built_in)
+        if entry.parent != self.root or entry.name in _MAIN_LISTS:
+            return doubts
+        # `warnings` lists all of its type, where `stalls` lists a few.
+        lists_all = stems(entry.name) == stems(entry.returns.name.removesuffix("Page"))
+        return doubts + (1 if lists_all else 2)
 
     @staticmethod
     def _selectable(named: Any) -> Iterator[Entry]:

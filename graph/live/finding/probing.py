@@ -90,15 +90,8 @@ def values_along(
 def fills_a_page(data: Any, route: Route, sizes: Mapping[Entry, int]) -> bool:
     """False if larger pages would show nothing new."""
     for depth, step in enumerate(route, 1):
-        pages = values_along(data, route[:depth]) if step in sizes else ()
-        for page, rows in pages:
-            length = (
-                rows[step] + 1
-                if step in rows
-                else len(page.get("nodes", ()))
-                if isinstance(page, dict)
-                else 0
-            )
-            if length >= sizes[step]:
+        for value, rows in values_along(data, route[:depth]) if step in sizes else ():
+            in_page = len(value.get("nodes", ())) if isinstance(value, dict) else 0
+            if max(in_page, rows.get(step, -1) + 1) >= sizes[step]:
                 return True
     return False
