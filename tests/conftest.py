@@ -55,6 +55,8 @@ def isolated_environment(monkeypatch, tmp_path):
             "_PROXY"
         ):
             monkeypatch.delenv(name)
+    # Without cached bytecode, each command that a test runs would compile the whole package again.
+    monkeypatch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
     monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path / "data"))
 
 
