@@ -69,11 +69,13 @@ class InboundBody:
 
     async def _reserve(self, size: int) -> bool:
         """Twice the size: one share for forwarding, one for recording."""
-        for _ in range(_WAIT_STEPS):
-            if self._recorder.reserve(2 * size):
+        recorder = self._recorder
+        for steps_left in reversed(range(_WAIT_STEPS)):
+            may_wait = steps_left and not recorder.outage
+            if not (may_wait and recorder.is_behind) and recorder.reserve(2 * size):
                 self._held = size
                 return True
-            if self._recorder.outage:
+            if not may_wait:
                 break
             await asyncio.sleep(_WAIT_STEP_SECONDS)
         return False

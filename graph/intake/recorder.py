@@ -19,6 +19,8 @@ logger = logging.getLogger("turngraph")
 _LINGER_SECONDS = 0.1
 _STEPS_PER_TRANSACTION = 64
 _LONGEST_QUERY_WAIT_SECONDS = 5.0
+# Ended calls that can be written well within that wait.
+_LONGEST_BACKLOG = 300
 # While the store is out, how often it is tried, and how long a query waits for one more try.
 _RETRY_SECONDS = 0.5
 _CALL_OVERHEAD_BYTES = 16 * 1024
@@ -40,6 +42,7 @@ class Recorder:
         self._dispatcher = dispatcher
         self._active: dict[str, Recording] = {}
         self._request_bytes: dict[str, int] = {}
+        self._ended: set[str] = set()
         self._changed = threading.Condition()
         self._rounds_asked = self._rounds_done = 0
         self._stopping = False
@@ -48,6 +51,11 @@ class Recorder:
     @property
     def calls_in_flight(self) -> int:
         return len(self._active)
+
+    @property
+    def is_behind(self) -> bool:
+        """Small calls can be forwarded faster than they are written, long before memory runs out."""
+        return len(self._ended) > _LONGEST_BACKLOG
 
     def is_recording(self, capture_id: str) -> bool:
         return capture_id in self._active
@@ -82,6 +90,8 @@ class Recorder:
     def end(self, call: Call, ending: Ending, problem: str | None = None) -> None:
         """Only the first ending counts."""
         if call.ending is None:
+            if call.id in self._active:
+                self._ended.add(call.id)
             call.duration_ms, call.problem = call.elapsed_ms(), problem
             call.ending = ending
 
@@ -92,15 +102,15 @@ class Recorder:
             self.lost += 1
             self.last_loss = reason
 
-    def catch_up(self) -> None:
-        """Wait, within a bound, until the store holds all that has happened so far."""
+    def catch_up(self) -> bool:
+        """Wait, within a bound, until the store holds all that has happened so far. False if it does not."""
         if not self._active or threading.current_thread() is self._thread:
-            return
+            return True
         with self._changed:
             self._rounds_asked = wanted = self._rounds_asked + 1
             self._changed.notify_all()
             patience = _RETRY_SECONDS if self.outage else _LONGEST_QUERY_WAIT_SECONDS
-            self._changed.wait_for(lambda: self._rounds_done >= wanted, patience)
+            return self._changed.wait_for(lambda: self._rounds_done >= wanted, patience) and not self.outage
 
     def close(self) -> None:
         """Write what is left. Calls still running become INTERRUPTED."""
@@ -207,3 +217,4 @@ class Recorder:
                 self.recorded += recording.written.closed
                 with self._changed:
                     del self._active[call.id]
+                    self._ended.discard(call.id)
