@@ -20,6 +20,7 @@ from turngraph.model.refusal import Refusal
 _SILENCE_SECONDS = 60
 _LONGEST_MESSAGE = 300
 
+_SESSION = "query($id: ID!) { session(id: $id) { id } }"
 _ERROR = "{ id at kind status requestId message verdict session { id } }"
 _TURN = """{ id number at endedAt outcome attempts requestedModel session { id }
   usage { inputTokens outputTokens } }"""
@@ -62,7 +63,10 @@ def tail(
     with connect(url, store, token) as connection:
         printer = _Printer(after or ask(connection, "{ activityCursor }")["activityCursor"], stream, as_json)
         variables = {"session": session, "after": printer.cursor}
-        warn(f"Following from cursor {printer.cursor}. Ctrl-C stops.")
+        # The id may be of a session that has yet to begin, so it is neither refused nor taken as a prefix.
+        known = session is None or ask(connection, _SESSION, {"id": session})["session"]
+        caveat = "" if known else f" No session has the id {session!r} yet."
+        warn(f"Following from cursor {printer.cursor}.{caveat} Ctrl-C stops.")
         try:
             if isinstance(connection, RemoteServer):
                 _follow_server(connection, query, variables, printer.take)
@@ -119,10 +123,8 @@ class _Printer:
                 say_json(refusal.as_json(), one_line=True)
         if response.get("data"):
             update = {name: value for name, value in response["data"]["update"].items() if value}
-            # A turn's own line says what these entries do.
-            if self._stream is Stream.LOG or not update.get("entry", {}).get("type", "").startswith(
-                "exchange."
-            ):
+            repeats_a_turn = update.get("entry", {}).get("type", "").startswith("exchange.")
+            if self._stream is Stream.LOG or not repeats_a_turn:
                 say_json(update, one_line=True) if self._as_json else say(_line(update))
             self.cursor = update["cursor"]
 

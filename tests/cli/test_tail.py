@@ -15,7 +15,8 @@ def tailing(*arguments):
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
     with subprocess.Popen([*TURNGRAPH, "tail", *arguments], **pipes) as process:
         try:
-            assert process.stderr.readline().startswith("Following from cursor")
+            process.banner = process.stderr.readline()
+            assert process.banner.startswith("Following from cursor")
             yield process
         finally:
             process.kill()
@@ -37,6 +38,7 @@ def test_a_failure_is_one_harmless_line(service):
 def test_an_interrupted_tail_says_where_to_go_on(service, store_location, through):
     source = (through, service.url if through == "--url" else store_location)
     with tailing("errors", "--json", "--session=s1", *source) as process:
+        assert "No session has the id 's1' yet." in process.banner
         service.send(report("another's", "s2"), report("ours"))
         update = json.loads(process.stdout.readline())
         process.send_signal(signal.SIGINT)
