@@ -11,7 +11,7 @@ import httpx2
 
 from turngraph.intake.transport_tap import Tap
 
-T = TypeVar("T", httpx2.BaseTransport, httpx2.AsyncBaseTransport)
+T = TypeVar("T")
 
 # As the SDKs set them. httpx2's own would queue the 101st stream.
 _LIMITS = httpx2.Limits(max_connections=1000, max_keepalive_connections=100)

@@ -49,8 +49,8 @@ def create_server(ask: Ask) -> Server[Any]:
 
 
 async def serve_stdio(server: Server[Any]) -> None:
-    async with stdio_server() as streams:
-        await server.run(*streams, server.create_initialization_options())
+    async with stdio_server() as (incoming, outgoing):
+        await server.run(incoming, outgoing, server.create_initialization_options())
 
 
 async def serve_request(server: Server[Any], scope: Scope, receive: Receive, send: Send) -> None:

@@ -91,7 +91,7 @@ def _position_of(record: Followed) -> Position:
 @cache
 def _select(kind: type[Followed], of_one_session: bool) -> sa.Select[*tuple[Any, ...]]:
     columns = table_of(kind).c
-    seq, start = columns["last_seq" if kind is Turn else "seq"], sa.bindparam("seq")
+    seq, start = columns["last_seq" if kind is Turn else "seq"], sa.bindparam("seq", type_=sa.BigInteger)
     rows = sa.select(*(columns[name] for name in field_names(kind)))
     if kind is DispatchEntry:
         rows = rows.where(seq > start).order_by(seq)
