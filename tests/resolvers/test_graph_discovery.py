@@ -6,24 +6,26 @@ import pytest
 from graphql import get_named_type, is_introspection_type
 
 from support.service import serving
+from turngraph.live.context import Caller
 from turngraph.live.discovery import discovery_request, render_discovery
 from turngraph.live.finding.probing import values_along
 from turngraph.live.runtime import Runtime
 from turngraph.testing import ScriptedProvider
 from turngraph.testing.demo import play
 
-# These have a value only when turngraph itself is in trouble, or while a call is running.
-EMPTY_WHEN_ALL_IS_WELL = (
-    "Graph.reloadError",
-    "Graph.unreachable",
-    "Payload.omission",
-    "Query.stalls",
-    "Recorder.lastLoss",
-    "Recorder.outage",
-    "Replay.differences",
-    "Replay.missingHandlers",
-    "Session.runningTurn",
-)
+# These, and all below them, have a value only in a state that the demo does not leave behind.
+EMPTY_IN_THE_DEMO = {
+    # A call is running.
+    *("Query.stalls", "Session.runningTurn"),
+    # turngraph itself is in trouble.
+    *("Graph.reloadError", "Graph.unreachable", "Recorder.lastLoss", "Recorder.outage", "Payload.omission"),
+    *("Replay.differences", "Replay.missingHandlers", "WorkingSet.failedSources"),
+    # Retention has dropped something.
+    *("Query.evictedErrors", "Session.evictedErrors", "Turn.evictedErrors"),
+    *("RetentionTier.lastDroppedAt", "RetentionTier.droppedThrough"),
+    # Findings are copied to a second store.
+    "FindingEnvelope.mirror",
+}
 
 
 @pytest.fixture(scope="module")
@@ -34,8 +36,15 @@ def demo(tmp_path_factory):
         yield service
 
 
+def unlogged(service, query, variables=None):
+    """The query log is part of the graph, and must hold still while its examples are tried."""
+    result = service.runtime.query(query, variables, Caller("internal"))
+    assert "errors" not in result, (query, variables, result["errors"])
+    return result["data"]
+
+
 def graph(service, selection):
-    return service.ask(f"{{ graph {{ {selection} }} }}")["graph"]
+    return unlogged(service, f"{{ graph {{ {selection} }} }}")["graph"]
 
 
 def everything(service, field, selection, arguments=""):
@@ -94,20 +103,20 @@ def test_the_attributes_nodes_edges_and_subjects_are_those_of_a_walk_of_the_sche
 def test_every_advertised_query_runs_and_reaches_a_value(demo):
     entries, empty = demo.runtime.graphs.current.index.entries, []
     for attribute in everything(demo, "attributes", "coordinate path query variables"):
-        result = demo.runtime.query(attribute["query"], attribute["variables"])
-        assert "errors" not in result, (attribute, result["errors"])
+        data = unlogged(demo, attribute["query"], attribute["variables"])
         route = tuple(entries[step] for step in attribute["path"])
-        excused = set(attribute["path"]) & set(EMPTY_WHEN_ALL_IS_WELL)
-        if not excused and not next(values_along(result["data"], route), None):
+        excused = set(attribute["path"]) & EMPTY_IN_THE_DEMO
+        if not excused and not next(values_along(data, route), None):
             empty.append(attribute["coordinate"])
 
     assert not empty, f"The demo gives no value to: {' '.join(empty)}"
 
 
 def test_every_advertised_query_runs_on_an_empty_store(service):
-    for attribute in everything(service, "attributes", "query variables"):
-        errors = service.runtime.query(attribute["query"], attribute["variables"]).get("errors", [])
-        assert errors == [], attribute
+    for attribute in everything(service, "attributes", "path query variables"):
+        # Nothing below the rows of an empty page runs.
+        if attribute["variables"] or not any(step.endswith("Page.nodes") for step in attribute["path"]):
+            assert unlogged(service, attribute["query"], attribute["variables"])
 
 
 def test_a_page_is_made_just_large_enough_to_hold_a_value(service):

@@ -20,7 +20,7 @@ from turngraph.live.finding.selections import FEW, Slot, write_query
 from turngraph.live.finding.words import split, stem
 from turngraph.model.paging import LARGEST_PAGE
 
-_MOST_TRIES = 24
+_MOST_TRIES = 30
 _SAMPLES = 6
 _PLACEHOLDERS = {
     "Int": 1,
@@ -37,7 +37,7 @@ _PLACEHOLDERS = {
 # Where to look when an argument's name matches no attribute.
 _FALLBACKS = {
     "ID": ("Session.id", "ApiError.id", "Turn.id", "Capture.id"),
-    "String": ("ToolCall.name", "Session.name", "ApiError.message", "Session.id"),
+    "String": ("ToolCall.name", "Session.name", "ApiError.message", "DroppedMessage.text"),
 }
 
 
@@ -137,6 +137,9 @@ class Examples:
         stored = [
             value for source in self._sources(wanted.name, name, entry) for value in self._stored(source)
         ]
+        if name == "text":
+            # Part of a name is what finds several records.
+            stored += [split(value)[0] for value in self._stored("Session.id") if split(value)]
         return list(dict.fromkeys(stored)) or [_PLACEHOLDERS.get(wanted.name, "example")]
 
     def _sources(self, scalar: str, name: str, taker: Entry) -> list[str]:
@@ -162,9 +165,15 @@ class Examples:
             route = self._index.routes.get(coordinate, ())
             usable = self.prober.safe_part(route) == route and not any(step.required for step in route)
             found = values_along(self.prober.run(route, dict.fromkeys(route, 20)) if usable else None, route)
-            values = dict.fromkeys(value for value, _ in found if len(str(value)) <= 200)
+            values = dict.fromkeys(_sample(value, route[-1]) for value, _ in found if value != "")
             self._samples[coordinate] = list(values)[:_SAMPLES]
         return self._samples[coordinate]
+
+
+def _sample(value: Any, entry: Entry) -> Any:
+    """Of prose, the first few words. They are masked already."""
+    is_prose = entry.returns.name == "String" and " " in value.strip()
+    return " ".join(value.strip().splitlines()[0].split(" ")[:6])[:200] if is_prose else value
 
 
 def _doubtful_part(route: Route) -> Route:
@@ -186,8 +195,10 @@ def _doubtful_part(route: Route) -> Route:
 
 
 def _growing(least: dict[Entry, int]) -> Iterator[dict[Entry, int]]:
+    """The outer page grows first: that is the cheaper search, and the likelier to succeed."""
     yield least
-    if least:
+    for outer in list(least)[:1]:
+        yield least | {outer: 20}
+        yield least | {outer: LARGEST_PAGE}
+    if len(least) > 1:
         yield dict.fromkeys(least, 20)
-    if 0 < len(least) <= 2:
-        yield dict.fromkeys(least, LARGEST_PAGE)

@@ -11,7 +11,7 @@ from turngraph.live.finding.index import Entry, Route
 from turngraph.live.finding.selections import write_query
 from turngraph.live.running.executor import BoundedExecutor, LimitReached, is_awaitable
 
-_SECONDS_EACH = 1.0
+_SECONDS_EACH = 2.0
 # Searches of larger pages stop sooner, so that they never leave an id without an example.
 _SECONDS_OF_SEARCH, _SECONDS = 4.0, 6.0
 _ANSWER_BYTES = 4 * 2**20
