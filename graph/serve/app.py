@@ -9,14 +9,14 @@ from starlette.exceptions import HTTPException
 from starlette.middleware import Middleware
 from starlette.requests import Request
 from starlette.responses import Response
-from starlette.routing import BaseRoute, Route, WebSocketRoute
+from starlette.routing import BaseRoute, Mount, Route, WebSocketRoute
 
 from turngraph.intake.outbound import Outbound
 from turngraph.intake.proxy import Proxy
 from turngraph.intake.upstreams import PRESETS
 from turngraph.live.runtime import Runtime
 from turngraph.model.refusal import Refusal
-from turngraph.serve import pages, refusals
+from turngraph.serve import refusals
 from turngraph.serve.access import AccessControl, wants_page
 from turngraph.serve.downloads import download
 from turngraph.serve.events import post_events
@@ -25,6 +25,7 @@ from turngraph.serve.graphql_ws import serve_socket
 from turngraph.serve.health import health
 from turngraph.serve.mcp_route import McpRoute
 from turngraph.serve.metrics import metrics
+from turngraph.serve.pages import Assets, Pages
 from turngraph.serve.settings import ServeSettings
 from turngraph.serve.traces import post_traces
 
@@ -34,6 +35,7 @@ def create_app(runtime: Runtime, settings: ServeSettings) -> Starlette:
     outbound = Outbound(settings.ca_bundle)
     runtime.upstreams = PRESETS | dict(settings.upstreams)
     proxy = Proxy(runtime.upstreams, runtime.recorder, outbound)
+    pages = Pages(settings)
 
     async def graphql(request: Request) -> Response:
         return await (pages.graphiql(request) if wants_page(request) else answer_query(runtime, request))
@@ -56,7 +58,8 @@ def create_app(runtime: Runtime, settings: ServeSettings) -> Starlette:
         Route("/captures/{id}/response", partial(download, runtime, "response")),
         Route("/healthz", partial(health, runtime)),
         Route("/metrics", partial(metrics, runtime)),
-        *pages.routes(),
+        Route("/", pages.inspector),
+        Mount("/static", Assets()),
     ]
     return Starlette(
         routes=routes,

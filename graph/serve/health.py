@@ -7,6 +7,9 @@ from turngraph.live.runtime import Runtime
 from turngraph.serve.refusals import json_response
 
 
-async def health(runtime: Runtime, request: Request) -> Response:
+def health(runtime: Runtime, request: Request) -> Response:
     """200 while calls are forwarded, even if they cannot be recorded: a restart would only cut them."""
-    return json_response({"service": "turngraph", "status": "degraded" if runtime.recorder.outage else "ok"})
+    status = "degraded" if runtime.recorder.outage else "ok"
+    return json_response(
+        {"service": "turngraph", "status": status, "fingerprint": runtime.graphs.current.fingerprint}
+    )

@@ -1,0 +1,122 @@
+"""GraphiQL in a real browser, with no other host."""
+
+import json
+from urllib.parse import urlencode
+
+import pytest
+from playwright.sync_api import expect
+
+from support.service import serving
+from turngraph.live.runtime import Runtime
+from turngraph.serve import vendor
+from turngraph.serve.pages import STATIC
+from turngraph.testing import Conversation, Fault
+
+pytestmark = [
+    pytest.mark.needed_in_ci,
+    pytest.mark.usefixtures("graphiql_files"),
+]
+
+RESOLVER = '''
+import turngraph
+
+@turngraph.resolver(on="Query")
+def fresh_field() -> str:
+    """Added while the page was open."""
+    return "fresh"
+'''
+
+
+@pytest.fixture
+def graphiql_files():
+    if not vendor.is_present():
+        pytest.skip("turngraph was installed without npm.")
+
+
+def run(page):
+    page.get_by_role("button", name="Execute query").click()
+    return page.locator(".result-window")
+
+
+def test_it_opens_on_tabs_whose_first_explains_the_latest_error(page, service):
+    service.call(Conversation("anthropic").user("Hello."), Fault(529, "<b>Overloaded</b>"))
+
+    page.goto(f"{service.url}/graphql")
+
+    expect(page.get_by_role("tab")).to_have_text(["Why", "Status", "Sessions", "Cost", "Discover", "Live"])
+    expect(run(page)).to_contain_text("<b>Overloaded</b>")
+    page.get_by_role("button", name="Show GraphiQL Explorer").click()
+    expect(page.locator(".graphiql-explorer-root")).to_contain_text("dispatchLog")
+
+
+def test_every_tabs_query_runs(service):
+    tabs = (STATIC / "tabs.graphql").read_text()
+
+    for name in ("Why", "Status", "Sessions", "Cost", "Discover"):
+        assert (
+            "errors" not in service.http.post("/graphql", json={"query": tabs, "operationName": name}).json()
+        )
+
+
+def test_a_query_and_its_variables_come_from_the_url(page, service):
+    service.send({"session": "s&1", "type": "session.updated", "data": {"name": "From the link"}})
+    link = {"query": "query($id: ID!) { session(id: $id) { name } }", "variables": json.dumps({"id": "s&1"})}
+
+    page.goto(f"{service.url}/graphql?{urlencode(link)}")
+
+    expect(run(page)).to_contain_text("From the link")
+
+
+def test_it_asks_for_the_token_until_it_is_right_and_subscribes_with_it(page, runtime, provider):
+    subscription = 'subscription { errors(after: "0") { node { message } } }'
+    with serving(runtime, provider, token="open-sesame") as service:
+        page.goto(f"{service.url}/graphql?{urlencode({'query': subscription})}")
+        for guess, asked in (("wrong", "needs its token"), ("open-sesame", "was refused")):
+            expect(page.get_by_role("dialog")).to_contain_text(asked)
+            page.get_by_role("textbox", name="Token").fill(guess)
+            page.keyboard.press("Enter")
+        result = run(page)
+
+        runtime.dispatch([{"session": "s", "type": "error.reported", "data": {"message": "Seen live."}}])
+
+        expect(result).to_contain_text("Seen live.")
+        page.close()
+    assert all("401" in each for each in page.problems)
+    page.problems.clear()
+
+
+def test_it_notices_a_reload(page, store_location, provider, tmp_path):
+    (folder := tmp_path / "resolvers").mkdir()
+    with (
+        Runtime(store_location, resolvers=[folder], dev=True) as runtime,
+        serving(runtime, provider) as service,
+    ):
+        page.goto(f"{service.url}/graphql")
+        page.get_by_role("button", name="Show GraphiQL Explorer").click()
+        expect(page.locator(".graphiql-explorer-root")).to_contain_text("sessions")
+
+        (folder / "fresh.py").write_text(RESOLVER)
+        assert runtime.graphs.reload()
+
+        expect(page.locator("#notice")).to_contain_text("was reloaded")
+        expect(page.locator(".graphiql-explorer-root")).to_contain_text("freshField")
+
+
+def test_built_without_node_it_asks_the_cdn_for_the_pinned_files_and_says_so(
+    page, service, monkeypatch, tmp_path
+):
+    local = vendor.FOLDER
+    monkeypatch.setattr(vendor, "FOLDER", tmp_path / "absent")
+    # The browser checks each against the digest that the page pins.
+    for asset in vendor.ASSETS:
+        page.route(
+            asset.cdn_url,
+            lambda route, _, path=local / asset.name: route.fulfill(
+                path=path, headers={"access-control-allow-origin": "*"}
+            ),
+        )
+
+    page.goto(f"{service.url}/graphql")
+
+    expect(page.locator("#notice")).to_contain_text("built without Node")
+    expect(run(page)).to_contain_text('"errors"')
