@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from turngraph.live.runner import QueryRunner
 
 _API_CALLER = Caller()
+_BEHIND = "BEHIND: the latest calls are not in the store yet. Query recorder for why, or ask again."
 
 
 class Runtime:
@@ -105,6 +106,6 @@ class Runtime:
 
     @contextmanager
     def _open_context(self, graph: "LiveGraph", caller: Caller) -> Iterator[Context]:
-        self.recorder.catch_up()
+        notices = set() if self.recorder.catch_up() else {_BEHIND}
         with self.store.read() as reader:
-            yield Context(reader, graph, self, caller)
+            yield Context(reader, graph, self, caller, notices)
