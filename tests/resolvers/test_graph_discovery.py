@@ -10,6 +10,7 @@ from turngraph.live.context import Caller
 from turngraph.live.discovery import discovery_request, render_discovery
 from turngraph.live.finding.probing import values_along
 from turngraph.live.runtime import Runtime
+from turngraph.store.retention.policy import default_policy
 from turngraph.testing import ScriptedProvider
 from turngraph.testing.demo import play
 
@@ -32,6 +33,7 @@ EMPTY_IN_THE_DEMO = {
 def demo(tmp_path_factory):
     store = tmp_path_factory.mktemp("demo") / "store.db"
     with Runtime(store) as runtime, ScriptedProvider() as provider, serving(runtime, provider) as service:
+        runtime.upkeep.retain(default_policy())
         play(service.url, provider)
         yield service
 

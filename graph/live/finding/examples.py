@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import zip_longest
 from typing import Any
 
 from graphql import (
@@ -134,12 +135,12 @@ class Examples:
             needed = [key for key, inner in wanted.fields.items() if is_required_input_field(inner)]
             needed = list(wanted.fields)[:1] if wanted.is_one_of else needed
             return [{key: self._values(wanted.fields[key].type, key, entry)[0] for key in needed}]
-        stored = [
-            value for source in self._sources(wanted.name, name, entry) for value in self._stored(source)
-        ]
+        samples = [self._stored(source) for source in self._sources(wanted.name, name, entry)]
         if name == "text":
             # Part of a name is what finds several records.
-            stored += [split(value)[0] for value in self._stored("Session.id") if split(value)]
+            samples.append([word for value in self._stored("Session.id") for word in split(value)[:1]])
+        # One from each source in turn, since a source that does not suit fails with all its values.
+        stored = (value for row in zip_longest(*samples) for value in row if value is not None)
         return list(dict.fromkeys(stored)) or [_PLACEHOLDERS.get(wanted.name, "example")]
 
     def _sources(self, scalar: str, name: str, taker: Entry) -> list[str]:
