@@ -124,9 +124,10 @@ class _Printer:
         if response.get("data"):
             update = {name: value for name, value in response["data"]["update"].items() if value}
             repeats_a_turn = update.get("entry", {}).get("type", "").startswith("exchange.")
+            # Before printing: whoever reads the line may interrupt at once, and must not get it again.
+            self.cursor = update["cursor"]
             if self._stream is Stream.LOG or not repeats_a_turn:
                 say_json(update, one_line=True) if self._as_json else say(_line(update))
-            self.cursor = update["cursor"]
 
 
 def _line(update: dict[str, Any]) -> str:
