@@ -43,6 +43,13 @@ def serve(
     max_count: retention_flags.MaxCount = None,
     max_bytes: retention_flags.MaxBytes = None,
     max_age: retention_flags.MaxAge = None,
+    mirror: Annotated[
+        str | None, Option(metavar="FILE|URL", help="A team's store to copy findings to.")
+    ] = None,
+    review: Annotated[bool, Option("--review", help="Hold each finding until `findings approve`.")] = False,
+    lens: Annotated[
+        list[str] | None, Option(metavar="NAME[=QUESTION]", help="A lens of panels. Repeatable.")
+    ] = None,
     stall_seconds: Annotated[
         float, Option(min=0, metavar="N", help="Warn of a stream that sends only pings for this long.")
     ] = DEFAULT_STALL_SECONDS,
@@ -63,6 +70,7 @@ def serve(
     ] = 25,
 ) -> None:
     """Run the recording proxy and serve the graph."""
+    from turngraph.dispatch.findings import FindingSettings
     from turngraph.intake.upstreams import PRESETS, parse_upstreams
     from turngraph.live.runtime import Runtime
     from turngraph.serve.server import Server
@@ -79,6 +87,7 @@ def serve(
     policy = retention_flags.with_flags(
         default_policy(), max_captures, max_errors, max_count, max_bytes, max_age
     )
+    findings = FindingSettings(review, lens or (), mirror)
     location = store_location(store, create=True)
     with Runtime(
         location,
@@ -87,6 +96,7 @@ def serve(
         lease=timedelta(seconds=lease),
         stall_seconds=stall_seconds,
     ) as runtime:
+        runtime.findings.configure(findings)
         server = Server(runtime, settings, port, drain)
         # Only now: a server that fails to start must drop nothing.
         runtime.upkeep.retain(policy)
