@@ -40,19 +40,25 @@ def explaining_failures(name: str) -> Iterator[None]:
         raise refusal from error
 
 
+def is_damage(error: sa.exc.DBAPIError) -> bool:
+    return _code_of(error) in (sqlite3.SQLITE_CORRUPT, *_POSTGRES_DAMAGE)
+
+
 def _refusal_for(name: str, error: sa.exc.DBAPIError) -> Refusal | None:
-    reason = str(error.orig).strip().partition("\n")[0]
-    is_operational = isinstance(error, sa.exc.OperationalError | sa.exc.InterfaceError)
-    if isinstance(error.orig, sqlite3.Error):
-        code = getattr(error.orig, "sqlite_errorcode", sqlite3.SQLITE_ERROR) & 0xFF
-        if code == sqlite3.SQLITE_NOTADB:
-            return not_a_store(name, reason)
-        is_damage, is_outage = code == sqlite3.SQLITE_CORRUPT, is_operational and code != sqlite3.SQLITE_ERROR
-    else:
-        # An error has no state where the server never answered.
-        state = getattr(error.orig, "sqlstate", None)
-        is_damage = state in _POSTGRES_DAMAGE
-        is_outage = state.startswith(_POSTGRES_OUTAGES) if state else is_operational
-    if is_damage:
+    code, reason = _code_of(error), str(error.orig).strip().partition("\n")[0]
+    if code == sqlite3.SQLITE_NOTADB:
+        return not_a_store(name, reason)
+    if is_damage(error):
         return Refusal("STORE_DAMAGED", f"The store {name} is damaged: {reason}. Restore a backup.")
+    if isinstance(code, str):
+        is_outage = code.startswith(_POSTGRES_OUTAGES)
+    else:
+        is_operational = isinstance(error, sa.exc.OperationalError | sa.exc.InterfaceError)
+        is_outage = is_operational and code != sqlite3.SQLITE_ERROR
     return StoreUnavailable(name, reason) if is_outage else None
+
+
+def _code_of(error: sa.exc.DBAPIError) -> int | str | None:
+    """SQLite's primary result code, or PostgreSQL's SQLSTATE. None where the server never answered."""
+    extended: int | None = getattr(error.orig, "sqlite_errorcode", None)
+    return getattr(error.orig, "sqlstate", None) if extended is None else extended & 0xFF

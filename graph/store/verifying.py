@@ -10,6 +10,7 @@ import sqlalchemy as sa
 from turngraph.store import packing
 from turngraph.store.chunks import in_batches
 from turngraph.store.columns import metadata
+from turngraph.store.failures import is_damage
 from turngraph.store.files import file_damage
 from turngraph.store.reader import Reader
 from turngraph.store.splitting import Excerpt, Item, Piece, branch, leaf
@@ -47,7 +48,12 @@ class Verification:
 
 def verify(reader: Reader) -> Verification:
     found = Verification()
-    found.damage += (Damage("FILE_DAMAGED", "file", line) for line in file_damage(reader))
+    try:
+        found.damage += (Damage("FILE_DAMAGED", "file", line) for line in file_damage(reader))
+    except sa.exc.DatabaseError as error:
+        if not is_damage(error):
+            raise
+        found.damage.append(Damage("FILE_DAMAGED", "file", str(error.orig)))
     # The rest would read through the same broken pages.
     if not found.damage:
         for check in (_digests, _holders, _counts):
