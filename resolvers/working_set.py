@@ -23,9 +23,11 @@ from turngraph.store.troubles import contained
 from . import lead_sources
 from .arguments import SessionId
 from .leads import Lead, Scope
+from .warning_leads import warning_leads
 
 SOURCES: Mapping[str, Callable[[Scope], Iterable[Lead]]] = {
     "errors": lead_sources.error_leads,
+    "warnings": warning_leads,
     "toolCalls": lead_sources.tool_call_leads,
     "dispatches": lead_sources.dispatch_leads,
     "problems": lead_sources.problem_leads,

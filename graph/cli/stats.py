@@ -8,6 +8,7 @@ import typer
 from turngraph.cli import options
 from turngraph.cli.connection import ask, connect
 from turngraph.cli.output import say, say_json
+from turngraph.cli.references import resolve
 from turngraph.diagnosis.excerpts import one_line
 from turngraph.model.refusal import Refusal
 from turngraph.model.stats import Grouping
@@ -16,7 +17,6 @@ _QUERY = """query($by: Grouping!, $session: ID, $since: DateTime, $first: Int!) 
   stats(by: $by, sessionId: $session, withDescendants: true, since: $since, first: $first) {
     key turns calls errors costUsd unpricedTurns latency { p50Ms p95Ms }
     usage { inputTokens cacheReadTokens cacheWriteTokens outputTokens } } }"""
-_SESSION = "query($id: ID!) { session(id: $id) { id } }"
 _HEADINGS = ("turns", "calls", "errors", "input", "cached", "output", "cost", "p50", "p95")
 
 
@@ -33,13 +33,10 @@ def stats(
     as_json: options.Json = False,
 ) -> None:
     """Show calls, errors, tokens, cost and latency, ranked by tokens."""
-    variables = {"by": by.value, "session": session, "since": since and _moment(since), "first": first}
+    variables = {"by": by.value, "since": since and _moment(since), "first": first}
     with connect(url, store, token) as connection:
-        groups = ask(connection, _QUERY, variables)["stats"]
-        if session and not groups and not ask(connection, _SESSION, {"id": session})["session"]:
-            raise Refusal(
-                "NOT_FOUND", f"No session is {session!r}. Run `turngraph stats` for those there are."
-            )
+        session_id = session and resolve(connection, session, "Session")
+        groups = ask(connection, _QUERY, variables | {"session": session_id})["stats"]
     if as_json:
         say_json(groups)
     elif not groups:

@@ -6,7 +6,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from turngraph.diagnosis.symptoms import Symptom, ToolRun, closing_silence, stall
+from turngraph.diagnosis.symptoms import REPEATS, Symptom, ToolRun, closing_silence, stall
 from turngraph.model.base import now
 from turngraph.model.ids import new_id
 from turngraph.model.kinds import Order, Outcome, Purpose, ToolStatus
@@ -52,8 +52,10 @@ def drop_repeated_warnings(writer: Writer, turn: Turn) -> None:
 
 
 def runs_before(reader: Reader, call: ToolCall) -> list[ToolRun]:
-    """The session's last few tool calls, newest first. A call that two sources reported counts once."""
-    rows = reader.execute(_RECENT_CALLS, {"session": call.session_id, "at": call.at}).all()
+    """The last few tool calls, newest first, if they repeat this one. Two views of one count once."""
+    rows = reader.rows(_RECENT_CALLS, {"session": call.session_id, "at": call.at})
+    if sum(call_key == call.call_key for *_, call_key, _ in rows) < REPEATS:
+        return []
     runs = {
         (turn_id, call_id or row_id): ToolRun(name, (call_key, result_key), status == ToolStatus.FAILED)
         for row_id, turn_id, call_id, name, status, call_key, result_key in rows

@@ -6,6 +6,8 @@ from support import scenarios
 from support.scenarios import DIALECTS, Agent, ask, tokens
 from support.service import eventually, serving
 from turngraph.live.runtime import Runtime
+from turngraph.store.lifetimes import Limits
+from turngraph.store.retention.pruning import prune
 from turngraph.store.tables.runtime import pins
 from turngraph.testing import Answer, Call, Conversation, Delivery
 
@@ -212,3 +214,27 @@ def test_explain_tells_of_the_worst_warning_where_there_is_no_error(runtime):
 def test_explain_leads_from_a_refusal_back_to_the_cut(runtime):
     scenarios.cut_tool_call(Agent(runtime, "s", "openai-chat"))
     assert "Before it, in turn 1: bad-tool-arguments" in ask(runtime, "{ explain }")["explain"]
+
+
+def test_the_working_set_has_one_item_for_each_kind_with_a_query_that_runs(runtime):
+    for scenario in (scenarios.stall, scenarios.wrong_model, scenarios.never_cached):
+        scenario(Agent(runtime, scenario.__name__))
+    scenarios.circles(Agent(runtime, "circles"), times=5)
+    items = ask(runtime, "{ workingSet { items { source summary query } } }")["workingSet"]["items"]
+    items = [item for item in items if item["source"] == "warnings"]
+    codes = [item["summary"].partition(":")[0].split()[-1] for item in items]
+    assert sorted(codes) == ["model-mismatch", "stalled", "tool-loop", "uncached-prefix"]
+    assert all(ask(runtime, item["query"])["warning"]["turn"] for item in items)
+
+
+def test_a_warning_keeps_its_evidence_and_a_standing_fault_evicts_only_its_own_kind(runtime):
+    agent = Agent(runtime, "s")
+    evidence = agent.say(Answer("Cut", stop="length"))
+    for _ in range(4):
+        scenarios.wrong_model(agent)
+    prune(runtime.store, {"captures": Limits(count=0), "warnings": Limits(count=2)})
+    assert warned(runtime) == [(1, "output-truncated"), (5, "model-mismatch")]
+    kept = ask(runtime, "{ captures(evicted: false, order: OLDEST_FIRST) { nodes { id } } }")["captures"][
+        "nodes"
+    ]
+    assert (len(kept), kept[0]["id"]) == (2, evidence)
