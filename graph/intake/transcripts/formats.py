@@ -1,12 +1,12 @@
 """The fixed registry of formats that `turngraph import` reads."""
 
 from turngraph.intake.loose import Fields
-from turngraph.intake.transcripts import claude_code, codex, pi
+from turngraph.intake.transcripts import bundle, claude_code, codex, pi
 from turngraph.intake.transcripts.base import Format
 from turngraph.model.refusal import Refusal
 
 # A file has the first format that recognises one of its opening records.
-FORMATS: tuple[Format, ...] = (claude_code.FORMAT, codex.FORMAT, pi.FORMAT)
+FORMATS: tuple[Format, ...] = (claude_code.FORMAT, codex.FORMAT, pi.FORMAT, bundle.FORMAT)
 FORMAT_NAMES = ", ".join(format.name for format in FORMATS)
 
 

@@ -1,0 +1,1 @@
+"""Takes the content out of recorded traffic, and leaves all that a diagnosis rests on."""

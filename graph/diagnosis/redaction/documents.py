@@ -1,0 +1,146 @@
+"""Redacts JSON in any dialect. A string is content unless its key is known to hold structure."""
+
+import re
+from typing import Any
+
+from turngraph.diagnosis.redaction.messages import redact_message
+from turngraph.diagnosis.redaction.placeholders import Placeholders
+from turngraph.model import jsondata
+
+# Keys are matched in lower case and without underscores, since Gemini takes either spelling.
+_IDS = re.compile(
+    r"name|tools|key|previous|retryof|(call|toolcall|tooluse|item|reply|request|response|previousresponse)?id"
+)
+_TERMS = re.compile(
+    r"@?type|role|object|status|code|param|reason|source|provider|dialect|purpose|outcome|kind|format|mode|ttl"
+    r"|(requested|served)?model(version)?|(stop|finish|native\w+|block)reason|(media|mime)type|toolchoice|include"
+    r"|(reasoning)?effort|thinkinglevel|servicetier|verbosity|detail|truncation|execution|anthropic(version|beta)"
+    r"|endedat|keyscope|quota(id|metric|value)|retrydelay|\$schema"
+)
+_TERM = re.compile(r"[\w./:@#\[\]+-]{0,120}")
+_SIGNATURES = ("signature", "thoughtsignature", "encryptedcontent")
+_SCHEMAS = (
+    "inputschema",
+    "parameters",
+    "parametersjsonschema",
+    "schema",
+    "responseschema",
+    "responsejsonschema",
+)
+_USERS_OWN = (
+    "args",
+    "metadata",
+    "clientmetadata",
+    "labels",
+    "logitbias",
+    "action",
+    "operation",
+    "variables",
+    "bytes",
+)
+_NAMED_SCHEMAS = ("properties", "patternProperties", "$defs", "definitions", "defs")
+_SCHEMA_VALUES = ("enum", "const", "default", "example", "examples")
+# By these, a result says whether its tool failed.
+_RESULT_KEYS = ("output", "error", "result", "content")
+
+
+class Redactor:
+    """Give it a request before its response, whose errors may quote it."""
+
+    def __init__(self, key: bytes) -> None:
+        self.placeholders = Placeholders(key)
+        self._structure: set[str] = set()
+
+    def wire(self, value: Any, key: str = "", *, failing: bool = False) -> Any:
+        """A request, a reply or a stream's event. `key` is the one that the value stands under."""
+        if isinstance(value, list):
+            return [self.wire(item, key, failing=failing) for item in value]
+        if isinstance(value, dict):
+            failing = failing or "error" in (key, value.get("type"), value.get("object"))
+            return {self._key(name): self._member(value, key, name, failing) for name in value}
+        if not isinstance(value, str):
+            return value
+        if _IDS.fullmatch(key) or (_TERMS.fullmatch(key) and _TERM.fullmatch(value)):
+            return self._kept(value)
+        if key in _SIGNATURES:
+            return self.placeholders.signature(value)
+        return self.message(value) if failing else self.placeholders.text(value)
+
+    def data(self, value: Any) -> Any:
+        """JSON whose keys and numbers are the user's too, such as a tool's input."""
+        if isinstance(value, list):
+            return [self.data(item) for item in value]
+        if isinstance(value, dict):
+            named = self.placeholders.name
+            return {
+                name if name in _RESULT_KEYS else named(name): self.data(item) for name, item in value.items()
+            }
+        if isinstance(value, str):
+            return self.placeholders.text(value)
+        return value if value is None or isinstance(value, bool) else self.placeholders.number(value)
+
+    def json_text(self, text: str) -> str:
+        """JSON stays JSON, and broken JSON stays broken."""
+        try:
+            return jsondata.dumps(self.data(jsondata.loads(text))).decode()
+        except ValueError:
+            opening, ending = '{"' * text.lstrip().startswith("{"), "}" * text.rstrip().endswith("}")
+            return opening + self.placeholders.text(text) + ending
+
+    def message(self, text: str) -> str:
+        """An error's text. Gateways nest whole documents in it."""
+        if isinstance(nested := jsondata.loads_or_none(text), dict | list):
+            return jsondata.dumps(self.wire(nested, failing=True)).decode()
+        return redact_message(text, self.placeholders, self._structure)
+
+    def _member(self, owner: dict[str, Any], owner_key: str, name: str, failing: bool) -> Any:
+        value, key, kind = owner[name], name.lower().replace("_", ""), str(owner.get("type"))
+        if key in _SCHEMAS:
+            return self._schema(value)
+        holds_arguments = key in ("arguments", "partialjson") or (key, kind) == ("text", "tool_call")
+        if isinstance(value, str) and (holds_arguments or (key == "delta" and "arguments" in kind)):
+            return self.json_text(value)
+        if isinstance(value, str) and key == "data":
+            is_proof = kind.startswith(("redacted", "reasoning"))
+            return self.placeholders.signature(value) if is_proof else self.placeholders.media(value)
+        if key == "name" and owner.get("role") in ("user", "system", "assistant"):
+            return self.data(value)
+        is_users_own = (
+            holds_arguments
+            or (key in _USERS_OWN and not (failing and key == "metadata"))
+            or (key == "input" and (failing or kind.endswith("tool_use")))
+            or (key, owner_key) == ("response", "functionresponse")
+            or (key in _RESULT_KEYS and _is_bare_result(owner, value))
+        )
+        return self.data(value) if is_users_own else self.wire(value, key, failing=failing)
+
+    def _schema(self, schema: Any) -> Any:
+        if isinstance(schema, list):
+            return [self._schema(each) for each in schema]
+        if not isinstance(schema, dict):
+            return self.wire(schema)
+        return {self._key(keyword): self._keyword(keyword, value) for keyword, value in schema.items()}
+
+    def _keyword(self, keyword: str, value: Any) -> Any:
+        named = self.placeholders.name
+        if keyword in _NAMED_SCHEMAS and isinstance(value, dict):
+            return {named(name): self._schema(each) for name, each in value.items()}
+        if keyword in ("required", "propertyOrdering") and isinstance(value, list):
+            return [named(str(name)) for name in value]
+        if keyword in _SCHEMA_VALUES:
+            return self.data(value)
+        return self.wire(value, keyword) if keyword in ("type", "format", "$schema") else self._schema(value)
+
+    def _key(self, name: str) -> str:
+        return self._kept(name) if re.fullmatch(r"[$@]?[\w-]{1,64}", name) else self.placeholders.name(name)
+
+    def _kept(self, value: str) -> str:
+        self._structure.add(value)
+        return value
+
+
+def _is_bare_result(owner: dict[str, Any], value: Any) -> bool:
+    """A tool's own JSON, where text or blocks are expected."""
+    is_result = owner.get("role") == "tool" or str(owner.get("type")).endswith(("_result", "_output"))
+    blocks = value if isinstance(value, list) else [value]
+    return is_result and not all(isinstance(block, dict) and "type" in block for block in blocks)

@@ -1,0 +1,1 @@
+"""Writes a capture as a curl command, and a session as a bundle."""

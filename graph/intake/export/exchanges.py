@@ -1,0 +1,71 @@
+"""A capture as it leaves the store: always masked, and redacted on request."""
+
+import re
+from dataclasses import dataclass
+from urllib.parse import urlsplit
+
+from turngraph.diagnosis.redaction.bodies import masked_body, redacted_body
+from turngraph.diagnosis.redaction.documents import Redactor
+from turngraph.intake.upstreams import PRESETS, provider_name
+from turngraph.model.kinds import Outcome
+from turngraph.model.records import Capture
+from turngraph.model.secrets import REDACTED, is_credential_name, mask
+from turngraph.store.content import Side, body_of, head_of
+from turngraph.store.reader import Reader
+
+# These describe one connection, and a body before its encoding was undone.
+_OF_THE_CONNECTION = re.compile(
+    r"host|connection|keep-alive|expect|(content|transfer|accept)-(length|encoding)|x-turngraph-.*"
+)
+_IMPERSONAL = re.compile(
+    r"content-type|accept|user-agent|anthropic-(version|beta)|openai-beta|x-claude-code-request-class"
+    r"|(x-|x-amzn-|apim-)?request-?id|x-amzn-errortype|.*rate-?limit.*|.*retry.*"
+)
+_ACCOUNT_IN_PATH = re.compile(r"(?:(?<=/projects/)|(?<=/accounts/)|(?<=/deployments/))[^/:]+|[0-9a-f-]{32,}")
+_IMPERSONAL_PARAMETERS = ("alt=", "beta=", "api-version=", f"key={REDACTED}")
+
+
+@dataclass(frozen=True)
+class ExportedSide:
+    headers: dict[str, str]
+    body: bytes
+
+
+def exported_url(capture: Capture, redactor: Redactor | None) -> str:
+    if redactor is None:
+        return mask(capture.url)
+    # A stand-in for a password would read as an IPv6 address.
+    parts = urlsplit(capture.url.replace(f"{REDACTED}@", ""))
+    host = f"https://{parts.hostname}"
+    path = _ACCOUNT_IN_PATH.sub(lambda match: redactor.placeholders.name(match[0]), parts.path)
+    query = "&".join(each for each in parts.query.split("&") if each.startswith(_IMPERSONAL_PARAMETERS))
+    return (
+        (host if provider_name(host) in PRESETS else "https://redacted.invalid")
+        + mask(path)
+        + (query and f"?{query}")
+    )
+
+
+def exported_side(
+    reader: Reader, capture: Capture, side: Side, redactor: Redactor | None
+) -> ExportedSide | None:
+    head, body = head_of(reader, capture, side), body_of(reader, capture, side)
+    if head is None or body is None:
+        return None
+    headers = {
+        name: mask(value)
+        for name, value in head.headers.items()
+        if not _OF_THE_CONNECTION.fullmatch(name)
+        and (redactor is None or _IMPERSONAL.fullmatch(name) or is_credential_name(name))
+    }
+    streamed = side == "response" and capture.streamed
+    body = masked_body(body, streamed=streamed)
+    if redactor is not None:
+        failed = side == "response" and capture.outcome is Outcome.FAILED
+        body = redacted_body(redactor, body, streamed=streamed, failed=failed and not _began_a_reply(capture))
+    return ExportedSide(headers, body)
+
+
+def _began_a_reply(capture: Capture) -> bool:
+    """Outside its error, such a body is the model's words, and no provider's message."""
+    return capture.streamed or bool(capture.reply_message_id or capture.stop_reason)

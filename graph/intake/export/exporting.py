@@ -1,0 +1,55 @@
+"""What an id is exported as."""
+
+from collections.abc import Iterator
+
+from turngraph.diagnosis.excerpts import quoted
+from turngraph.diagnosis.redaction.documents import Redactor
+from turngraph.intake.export.bundle import bundle_records
+from turngraph.intake.export.curl import curl_command
+from turngraph.intake.export.exchanges import exported_side, exported_url
+from turngraph.model import jsondata
+from turngraph.model.records import ApiError, Capture, Message, Session, Turn
+from turngraph.model.refusal import Refusal
+from turngraph.store.reader import Reader
+from turngraph.store.store import Store
+
+
+def export(store: Store, record_id: str, *, redact: bool) -> Iterator[bytes]:
+    """Lines of a session's bundle; for a capture, a turn or an error, a curl command."""
+    with store.read() as reader:
+        if session := reader.get(Session, record_id):
+            redactor = _redactor(reader, session.id) if redact else None
+            yield from (
+                jsondata.dumps(record) + b"\n" for record in bundle_records(reader, session, redactor)
+            )
+            return
+        capture = _capture(reader, record_id)
+        redactor = _redactor(reader, capture.session_id, capture.id) if redact else None
+        if (request := exported_side(reader, capture, "request", redactor)) is None:
+            raise Refusal(
+                "EVICTED",
+                "Retention dropped this capture's bodies. Export its session for what is left.",
+                "id",
+            )
+        yield curl_command(capture, exported_url(capture, redactor), request).encode()
+
+
+def _capture(reader: Reader, record_id: str) -> Capture:
+    turn, error = reader.get(Turn, record_id), reader.get(ApiError, record_id)
+    capture_id = turn.last_capture_id if turn else error.capture_id if error else record_id
+    if capture := reader.get(Capture, capture_id):
+        return capture
+    if turn or error:
+        raise Refusal(
+            "NOT_EXPORTABLE", "This call's request was not recorded. Export its session instead.", "id"
+        )
+    message = f"No session, capture, turn or error has the id {quoted(record_id)}. Query `find` for it."
+    raise Refusal("NOT_FOUND", message, "id")
+
+
+def _redactor(reader: Reader, session_id: str | None, fallback: str = "") -> Redactor:
+    """Keyed by random ids that no bundle shows, so every export of a session has the same placeholders."""
+    firsts = (reader.first(kind, session_id=session_id) for kind in (Turn, Message)) if session_id else ()
+    return Redactor(
+        (" ".join(record.id for record in firsts if record) or fallback or str(session_id)).encode()
+    )
