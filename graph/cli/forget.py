@@ -1,0 +1,123 @@
+"""turngraph forget."""
+
+import codecs
+import getpass
+import json
+import sys
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from turngraph.api.remote import RemoteServer
+from turngraph.cli import options
+from turngraph.cli.connection import OpenedStore, connect
+from turngraph.cli.output import say, say_json, warn
+from turngraph.cli.references import resolve
+from turngraph.model.refusal import Refusal
+
+_MOST_NAMED = 10
+_TERMINAL = Path("CON" if sys.platform == "win32" else "/dev/tty")
+
+
+def forget(
+    session: Annotated[str | None, typer.Argument(help="A session's whole id or name.")] = None,
+    text: Annotated[
+        str | None, typer.Option(metavar="-", help="Forget a text instead, read from standard input.")
+    ] = None,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only say what would go.")] = False,
+    yes: Annotated[bool, typer.Option("--yes", help="Do not ask first.")] = False,
+    url: options.Url = None,
+    store: options.Store = None,
+    token: options.Token = None,
+    as_json: options.Json = False,
+) -> None:
+    """Remove a session, or a text wherever it is, for good. A server may be running.
+
+    Exits 1 if the database's files may still hold it.
+    """
+    if (session is None) == (text is None):
+        raise Refusal(
+            "BAD_FLAG", "Name one thing to forget: a session, or `--text -` with the text piped in."
+        )
+    if text not in (None, "-"):
+        message = (
+            "An argument shows in the process list and the shell's history. Pipe the text to `--text -`."
+        )
+        raise Refusal("BAD_FLAG", message, "--text")
+    order = {"session": session} if session is not None else {"text": _read_text()}
+    with connect(url, store, token) as connection:
+        if not (dry_run or yes):
+            for line in _lines(_send(connection, order | {"dryRun": True}), order):
+                warn(line)
+            _confirm()
+        found = _send(connection, order | {"dryRun": dry_run})
+    if as_json:
+        say_json(found)
+    else:
+        say("\n".join(_lines(found, order)))
+    if found["remains"]:
+        raise typer.Exit(1)
+
+
+def _read_text() -> str:
+    if sys.stdin.isatty():
+        return getpass.getpass("Text to forget (not shown): ")
+    data = sys.stdin.buffer.read()
+    try:
+        wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+        return data.decode("utf-16" if wide else "utf-8-sig").replace("\r\n", "\n").strip()
+    except UnicodeDecodeError:
+        raise Refusal(
+            "BAD_TEXT", "The text is not UTF-8. Convert it, and pipe it in again.", "--text"
+        ) from None
+
+
+def _send(connection: RemoteServer | OpenedStore, order: dict[str, Any]) -> dict[str, Any]:
+    try:
+        if isinstance(connection, OpenedStore):
+            from turngraph.live import forgetting
+
+            return forgetting.forget(connection.runtime, order)
+        with connection.request("POST", "/v1/forget", order, timeout=None) as response:
+            found: dict[str, Any] = json.load(response)
+            return found
+    except Refusal as refusal:
+        if refusal.code != "NOT_FOUND" or "session" not in order:
+            raise
+        if (named := resolve(connection, order["session"], "Session", whole=True)) == order["session"]:
+            raise
+        return _send(connection, order | {"session": named})
+
+
+def _confirm() -> None:
+    """On the terminal, since standard input may have been the text."""
+    if not sys.stderr.isatty():
+        raise Refusal("NOT_CONFIRMED", "Nothing was forgotten. Add --yes to go ahead.", "--yes")
+    print("This cannot be undone. Go ahead? [y/N] ", end="", file=sys.stderr, flush=True)
+    with _TERMINAL.open() as terminal:
+        if terminal.readline().strip().lower() not in ("y", "yes"):
+            raise Refusal("NOT_CONFIRMED", "Nothing was forgotten.")
+
+
+def _lines(found: dict[str, Any], order: dict[str, Any]) -> list[str]:
+    rows = ", ".join(f"{table.replace('_', ' ')} {count:,}" for table, count in found["rows"].items())
+    verb, sessions = "Would forget" if found["dryRun"] else "Forgot", _listed(found["sessions"])
+    if not rows:
+        lines = [
+            "Nothing stored holds it." + ("" if found["dryRun"] else " It will be kept out from now on.")
+        ]
+    elif "text" in order:
+        lines = [f"{verb} the text in {sessions or 'no session'}. Rows: {rows}."]
+    else:
+        lines = [f"{verb} {sessions}. Rows: {rows}."]
+    if found["sharing"]:
+        lines += [f"These stay, and share some of its content: {_listed(found['sharing'])}."]
+    if found["remains"]:
+        lines += [f"The store's files may still hold it: {found['remains']}. Run this command again."]
+    return lines
+
+
+def _listed(names: list[str]) -> str:
+    more = f" and {len(names) - _MOST_NAMED} more (see --json)" if len(names) > _MOST_NAMED else ""
+    return ", ".join(names[:_MOST_NAMED]) + more
