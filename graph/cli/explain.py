@@ -30,7 +30,9 @@ def explain(
         except Refusal as refusal:
             if refusal.code != "NOT_FOUND" or record_id is None:
                 raise
-            whole_id = resolve(connection, record_id, "ApiError", "Turn", "Capture", "Session")
+            whole_id = resolve(
+                connection, record_id, "ApiError", "EvictedError", "Turn", "Capture", "Session"
+            )
             answer = ask(connection, _EXPLAIN, {"id": whole_id})
     if as_json:
         say_json(answer)
