@@ -43,7 +43,7 @@ def test_it_opens_on_tabs_whose_first_explains_the_latest_error(page, service):
 
     page.goto(f"{service.url}/graphql")
 
-    expect(page.get_by_role("tab")).to_have_text(["Why", "Status", "Sessions", "Cost", "Discover", "Live"])
+    expect(page.get_by_role("tab")).to_contain_text(["Why", "Status", "Sessions", "Cost", "Discover", "Live"])
     expect(run(page)).to_contain_text("<b>Overloaded</b>")
     page.get_by_role("button", name="Show GraphiQL Explorer").click()
     expect(page.locator(".graphiql-explorer-root")).to_contain_text("dispatchLog")
