@@ -15,6 +15,7 @@ from turngraph.model.base import now
 from turngraph.model.events import Event
 from turngraph.model.kinds import DispatchStatus
 from turngraph.model.records import DispatchEntry, Turn
+from turngraph.store.forgetting.tombstones import Tombstones
 from turngraph.store.history import Detail, detail_columns
 from turngraph.store.writer import Writer
 
@@ -67,14 +68,20 @@ class Transaction:
         self.writer = writer
         self.stall_seconds = stall_seconds
         self.sessions = OpenSessions(writer)
+        self.tombstones = Tombstones(writer)
         self.pending: list[PendingEffects] = []
         self.registry = registry
         self._origin = origin
 
     def is_repeat(self, event: Event) -> bool:
-        """True if the event's id was sent before in its session. Asking remembers it."""
+        """True if the event's id was sent before in its session, or may have been before that was forgotten.
+
+        Asking remembers it.
+        """
         if event.id is None:
             return False
+        if self.tombstones.covers(event.session or "", event.at):
+            return True
         return not self.writer.first_sight_of(
             hashlib.sha256(f"{event.session}\0{event.id}".encode()).digest()[:16]
         )
@@ -83,6 +90,7 @@ class Transaction:
         """Apply a valid event. A projector that raises a Refusal undoes the whole transaction."""
         if self.is_repeat(event):
             return Receipt()
+        event = self.tombstones.scrubbed_event(event)
         assert event.session is not None
         at = event.at or now()
         session = self.sessions.open(event.session, at)

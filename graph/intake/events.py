@@ -17,6 +17,7 @@ from turngraph.intake.upstreams import provider_name
 from turngraph.model.base import now
 from turngraph.model.events import EXCHANGE_CAPTURED, CapturedMessage, Event, ExchangeCaptured
 from turngraph.model.kinds import DispatchStatus
+from turngraph.model.records import Capture
 from turngraph.model.refusal import Refusal
 
 
@@ -40,7 +41,8 @@ def take_events(
 
 def _record_exchange(transaction: Transaction, event: Event, origin: str) -> Receipt:
     """The event itself is never logged, since its headers hold credentials."""
-    if transaction.is_repeat(event):
+    # A bundle names each exchange by its capture's id, and may be read into the store that it came from.
+    if transaction.is_repeat(event) or transaction.writer.get(Capture, event.id):
         return Receipt()
     call = _call_of(event, ExchangeCaptured.model_validate(event.data), event.origin or origin)
     for step in Recording(call).steps(eager=False):

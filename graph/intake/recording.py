@@ -106,12 +106,14 @@ class Recording:
         return (self.call.duration_ms or 0.0) if last_event_ms is None else last_event_ms
 
     def _open(self, transaction: Transaction) -> None:
+        self._credentials.find_more = transaction.tombstones.texts_in
         self._current()
         sent = SentRequest(self.call, self._credentials, transaction.writer.chunks.splitter, raw=self._raw)
         open_call(transaction, self.call, sent, now() + self._lease)
         self._note(opened=True, reported_ms=self.call.elapsed_ms())
 
     def _report_progress(self, transaction: Transaction) -> None:
+        self._credentials.find_more = transaction.tombstones.texts_in
         response = self._current()
         reader = response.reader
         reply = reader.reply() if reader and reader.streamed else None
@@ -127,6 +129,7 @@ class Recording:
         self._note(frames=self._frames_read(), reported_ms=self.call.elapsed_ms())
 
     def _close(self, transaction: Transaction) -> None:
+        self._credentials.find_more = transaction.tombstones.texts_in
         response = self._current()
         close_call(
             transaction,

@@ -24,7 +24,7 @@ class SentRequest:
     def __init__(
         self, call: Call, credentials: Credentials, splitter: Splitter, *, raw: bool = False
     ) -> None:
-        self.url = credentials.strip_url(call.url)
+        self.url = credentials.scrub_text(credentials.strip_url(call.url))
         self.head = Head(credentials.strip_headers(call.request_headers))
         body = self._decoded(call.request_body)
         self.body = credentials.scrub(body)

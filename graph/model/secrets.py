@@ -3,7 +3,7 @@
 import base64
 import binascii
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 from urllib.parse import quote, unquote, unquote_plus
 
@@ -83,6 +83,8 @@ class Credentials:
 
     def __init__(self) -> None:
         self._seen: set[str] = set()
+        # Finds other secrets in some bytes: those that the user had forgotten.
+        self.find_more: Callable[[bytes], Iterable[str]] = lambda data: ()
 
     def strip_headers(self, headers: Iterable[tuple[str, str]]) -> dict[str, str]:
         """Lower-cased headers without credentials; repeated names are joined by a comma."""
@@ -112,16 +114,18 @@ class Credentials:
         return _URL_PARAMETER.sub(strip_parameter, _URL_PASSWORD.sub(strip_password, url))
 
     def scrub(self, body: bytes) -> bytes:
+        self._seen.update(self.find_more(body))
         for secret in sorted(self._seen, key=len, reverse=True):
             body = body.replace(secret.encode(errors="replace"), REDACTED.encode())
         return body
 
     def scrub_text(self, text: str) -> str:
-        for secret in sorted(self._seen, key=len, reverse=True):
+        for secret in sorted(self.found_in(text), key=len, reverse=True):
             text = text.replace(secret, REDACTED)
         return text
 
     def found_in(self, text: str) -> list[str]:
+        self._seen.update(self.find_more(text.encode(errors="replace")))
         return [secret for secret in self._seen if secret in text]
 
     def _note_header(self, name: str, value: str) -> None:

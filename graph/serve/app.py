@@ -20,6 +20,8 @@ from turngraph.serve import refusals
 from turngraph.serve.access import AccessControl, wants_page
 from turngraph.serve.downloads import download
 from turngraph.serve.events import post_events
+from turngraph.serve.exports import get_export
+from turngraph.serve.forgetting import post_forget
 from turngraph.serve.graphql_http import answer_query
 from turngraph.serve.graphql_ws import serve_socket
 from turngraph.serve.health import health
@@ -54,6 +56,8 @@ def create_app(runtime: Runtime, settings: ServeSettings) -> Starlette:
         Route("/mcp", McpRoute(runtime)),
         Route("/v1/events", partial(post_events, runtime), methods=["POST"]),
         Route("/v1/traces", partial(post_traces, runtime), methods=["POST"]),
+        Route("/v1/forget", partial(post_forget, runtime), methods=["POST"]),
+        Route("/export", partial(get_export, runtime)),
         Route("/captures/{id}/request", partial(download, runtime, "request")),
         Route("/captures/{id}/response", partial(download, runtime, "response")),
         Route("/healthz", partial(health, runtime)),

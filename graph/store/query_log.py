@@ -8,6 +8,7 @@ import sqlalchemy as sa
 
 from turngraph.model.queries import LoggedQuery
 from turngraph.store.chunks import in_batches
+from turngraph.store.forgetting.tombstones import Tombstones
 from turngraph.store.reader import Reader
 from turngraph.store.store import Store
 from turngraph.store.tables.orientation import findings, queries
@@ -35,8 +36,11 @@ def sessions_of(reader: Reader, record_ids: Collection[str]) -> dict[str, str]:
 
 def append_queries(store: Store, rows: Sequence[LoggedQuery], patience: float) -> None:
     """All or none. Raises if the store cannot be written within `patience` seconds."""
+    with store.read() as reader:
+        # Whoever has forgotten a text is likely to search for it next.
+        tombstones = Tombstones(reader)
     with store.engine.connect() as connection, _unsynced(connection, round(patience * 1000)):
-        connection.execute(queries.insert(), [dict(row) for row in rows])
+        connection.execute(queries.insert(), [tombstones.scrubbed(dict(row)) for row in rows])
         connection.commit()
     # Retention looks at a store again once this has moved.
     store.commits += 1

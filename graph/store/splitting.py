@@ -107,6 +107,9 @@ class Splitter:
         self._recent: dict[tuple[bytes, bool], _Run] = {}
         self._remembered_bytes = 0
 
+    def forget(self) -> None:
+        self._recent, self._remembered_bytes = {}, 0
+
     def split(self, body: bytes) -> Layout:
         # Latin-1 keeps offsets in step with the bytes, and takes any of them.
         text = body.decode("latin-1")
