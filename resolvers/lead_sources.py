@@ -124,13 +124,12 @@ def problem_leads(scope: Scope) -> Iterator[Lead]:
 def cache_break_leads(scope: Scope) -> Iterator[Lead]:
     for turn in troubles.edited_requests(scope.store, scope.session_id, _MOST_REQUESTS):
         if (use := cache(turn, scope.context)) and use.edit:
-            cost = f", {use.rebilled_tokens:,} tokens re-billed" if use.rebilled_tokens else ""
             yield Lead(
                 turn.id,
                 turn.at,
                 f"{use.edit.kind}:{_NUMBERED.sub('#', use.edit.pointer)}",
                 0.35,
-                f"Cache break at {one_line(use.edit.pointer, 60)}{cost}: {one_line(use.edit.summary, 100)}",
+                f"Cache break at {one_line(use.edit.pointer, 60)}: {one_line(use.edit.summary, 160)}",
                 drill("turn", turn.id, "cacheBreak{kind pointer summary}"),
                 turn.session_id,
                 keywords=f"prompt {use.edit.summary}",

@@ -33,7 +33,7 @@ def release_evidence(writer: Writer, holder: Draft | Finding) -> None:
 
 def follow_merge(writer: Writer, gone_id: str, kept_id: str) -> None:
     """A record was merged into another, which is now the subject and what is pinned."""
-    for holder in (*writer.find(Finding, subject_id=gone_id), *writer.find(Draft, subject_id=gone_id)):
+    for holder in _findings_and_drafts(writer, gone_id):
         writer.update(holder, subject_id=kept_id)
         if writer.delete(pins, pins.c.holder_id == holder.id, pins.c.capture_id == gone_id):
             writer.pin(holder.id, kept_id)
@@ -42,7 +42,7 @@ def follow_merge(writer: Writer, gone_id: str, kept_id: str) -> None:
 def forget_findings(writer: Writer, session_ids: Collection[str]) -> int:
     """Delete these sessions' findings and drafts, and their excerpts elsewhere. Counts the findings."""
     count = 0
-    for record in (*writer.find(Finding), *writer.find(Draft)):
+    for record in _findings_and_drafts(writer):
         table, field = (findings, "notes") if isinstance(record, Finding) else (finding_drafts, "accepted")
         notes: list[FindingNote] = getattr(record, field)
         if record.session_id in session_ids:
@@ -52,6 +52,10 @@ def forget_findings(writer: Writer, session_ids: Collection[str]) -> int:
         elif any(citation.session_id in session_ids for citation in citations_in(notes)):
             writer.update(record, **{field: [_without(note, session_ids) for note in notes]})
     return count
+
+
+def _findings_and_drafts(reader: Reader, subject_id: str | None = None) -> list[Draft | Finding]:
+    return [*reader.find(Finding, subject_id=subject_id), *reader.find(Draft, subject_id=subject_id)]
 
 
 def _without(note: FindingNote, session_ids: Collection[str]) -> FindingNote:

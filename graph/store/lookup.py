@@ -14,6 +14,7 @@ from turngraph.store.tables.log import entries
 from turngraph.store.tables.runtime import errors, sessions, tool_calls, turns
 
 _LAST_CHARACTER = "\U0010ffff"
+_MOST_SESSIONS = 2000
 _COLUMNS = {
     VocabField.PROVIDER: turns.c.provider,
     VocabField.TOOL: tool_calls.c.name,
@@ -30,18 +31,27 @@ def starting_with(reader: Reader, kind: type[Record], field: str, text: str, lim
     return reader.records(kind, in_range.order_by(table.c[field]).limit(limit))
 
 
-def session_names(reader: Reader, containing: str) -> Iterator[tuple[str, str | None, datetime]]:
+def session_names(reader: Reader, text: str) -> Iterator[tuple[str, str | None, datetime]]:
     """Id, name and last activity of the sessions that may have this text in their id or name."""
-    rows = sa.select(sessions.c.id, sessions.c.name, sessions.c.last_active_at)
-    # SQL knows the letter case of ASCII only.
-    if containing.isascii():
-        named = (sessions.c.id, sessions.c.name)
-        rows = rows.where(sa.or_(*(column.icontains(containing, autoescape=True) for column in named)))
+    named = (sessions.c.id, sessions.c.name)
+    rows = sa.select(*named, sessions.c.last_active_at)
+    # SQL knows the letter case of ASCII only, so other text is narrowed down by one character.
+    if foreign := next((character for character in text if not character.isascii()), None):
+        cases = {foreign, foreign.lower(), foreign.upper()}
+        rows = rows.where(sa.or_(*(column.contains(case) for column in named for case in cases)))
+    else:
+        closeness = sa.case(
+            (sa.or_(*(sa.func.lower(column) == text.lower() for column in named)), 0),
+            (sa.or_(*(column.istartswith(text, autoescape=True) for column in named)), 1),
+            else_=2,
+        )
+        rows = rows.where(sa.or_(*(column.icontains(text, autoescape=True) for column in named)))
+        rows = rows.order_by(closeness, sessions.c.last_active_at.desc()).limit(_MOST_SESSIONS)
     return ((row[0], row[1], row[2]) for row in reader.execute(rows).all())
 
 
 def values_in_use(reader: Reader, field: VocabField) -> Iterator[tuple[set[str], int]]:
     """Rows by their values. Only a turn has two: the model that it asked for, and the one that answered."""
     columns = [_COLUMNS[field]] if field in _COLUMNS else [turns.c.requested_model, turns.c.served_model]
-    for *values, count in reader.execute(sa.select(*columns, sa.func.count()).group_by(*columns)).all():
-        yield set(filter(None, values)), count
+    for row in reader.execute(sa.select(*columns, sa.func.count()).group_by(*columns)).all():
+        yield set(filter(None, row[:-1])), row[-1]

@@ -15,7 +15,7 @@ from turngraph.store.tables.orientation import findings, queries
 from turngraph.store.tables.runtime import aliases, captures, errors, messages, sessions, tool_calls, turns
 from turngraph.store.writer import Writer
 
-_IDS = sa.bindparam("ids", expanding=True)
+_IDS: sa.BindParameter[str] = sa.bindparam("ids", expanding=True)
 _SESSIONS = sa.union_all(
     sa.select(sessions.c.id, sessions.c.id.label("session_id")).where(sessions.c.id.in_(_IDS)),
     sa.select(aliases.c.alias, sessions.c.id)

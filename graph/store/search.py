@@ -3,7 +3,7 @@
 import heapq
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cache
+from functools import cached_property
 from itertools import islice
 from typing import Any, NamedTuple, TypeVar
 
@@ -26,6 +26,7 @@ from turngraph.store.tables.runtime import errors
 R = TypeVar("R", Message, ApiError)
 
 _LARGEST_BATCH = 2000
+_WORDS_OF_ERRORS = sa.select(errors.c.message, errors.c.harness_message).distinct()
 
 
 class Hit(NamedTuple):
@@ -59,13 +60,13 @@ class Search:
             return count + sum(1 for _ in self._messages({}, _LARGEST_BATCH))
         where = given(self.where | {"role": self.role})
         statement = selects.select_counts(selects.shape_of(Message, where, Order.NEWEST_FIRST), None)
-        narrowed = statement.where(holding(self.reader.engine_name, self.wanted.terms))
+        narrowed = statement.where(holding(self.reader, self.wanted.terms))
         return count + int(self.reader.execute(narrowed, parameters(where)).scalar_one())
 
     def _messages(self, position: dict[str, Any], batch: int) -> Iterator[Hit]:
         if not self.in_messages:
             return
-        candidates = holding(self.reader.engine_name, self.wanted.terms)
+        candidates = holding(self.reader, self.wanted.terms)
         for message in self._scan(Message, candidates, self.where | {"role": self.role}, position, batch):
             text = searchable_text(parts_of(self.reader, message))
             if self.wanted.phrases_are_in(text):
@@ -74,12 +75,17 @@ class Search:
     def _errors(self, position: dict[str, Any], batch: int) -> Iterator[Hit]:
         if not self.in_errors:
             return
-        matches = cache(lambda message, harness: self.wanted.matches(_error_text(message, harness)))
-        rows = self.reader.execute(_WORDS_OF_ERRORS).all()
-        if any(matches(*row) for row in rows):
+        if wordings := self._matching_errors:
             for error in self._scan(ApiError, sa.true(), self.where, position, batch):
-                if matches(error.message, error.harness_message):
-                    yield Hit(error, _error_text(error.message, error.harness_message))
+                if text := wordings.get((error.message, error.harness_message)):
+                    yield Hit(error, text)
+
+    @cached_property
+    def _matching_errors(self) -> dict[tuple[str, str | None], str]:
+        """The masked text for each distinct wording that matches."""
+        texts = {(row[0], row[1]): _error_text(*row) for row in self.reader.rows(_WORDS_OF_ERRORS, {})}
+        likely = {key: mask(text) for key, text in texts.items() if self.wanted.phrases_are_in(text)}
+        return {key: text for key, text in likely.items() if self.wanted.matches(text)}
 
     def _scan(
         self,
@@ -102,12 +108,10 @@ class Search:
             batch = min(batch * 8, _LARGEST_BATCH)
 
 
-_WORDS_OF_ERRORS = sa.select(errors.c.message, errors.c.harness_message).distinct()
-
-
 def _error_text(message: str, harness_message: str | None) -> str:
-    told_twice = harness_message is None or message in harness_message
-    return mask(harness_message or message if told_twice else f"{message}\n{harness_message}")
+    if harness_message is None:
+        return message
+    return harness_message if message in harness_message else f"{message}\n{harness_message}"
 
 
 def _position(cursor: str | None) -> dict[str, Any]:

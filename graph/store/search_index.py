@@ -18,6 +18,8 @@ from turngraph.store.tables.runtime import messages
 
 # PostgreSQL holds a megabyte of terms in a row, their overhead included.
 _MOST_BYTES = 500_000
+# With this many matches, sorting them all costs more than looking for the newest.
+_COMMON = 2_000
 
 
 class _Statements(NamedTuple):
@@ -84,14 +86,18 @@ def rebuild_index(writer: Reader) -> None:
         _run(writer, statements.add, {row[0]: row[1] for row in batch})
 
 
-def holding(engine_name: str, terms: Sequence[Term]) -> sa.ColumnElement[bool]:
+def holding(reader: Reader, terms: Sequence[Term]) -> sa.ColumnElement[bool]:
     """True of the messages that have all the terms. A term is letters and digits, so never syntax."""
-    if engine_name == "sqlite":
+    if reader.engine_name == "sqlite":
         query = " ".join(f'"{text}"' + "*" * is_prefix for text, is_prefix in terms)
     else:
         query = " & ".join(f"'{text}'" + ":*" * is_prefix for text, is_prefix in terms)
-    chunks = sa.text(_STATEMENTS[engine_name].match).bindparams(terms=query).columns(sa.column("chunk"))
-    return messages.c.chunk.in_(chunks)
+    match = sa.text(_STATEMENTS[reader.engine_name].match).bindparams(terms=query).columns(sa.column("chunk"))
+    some = sa.select(match.subquery()).limit(_COMMON).subquery()
+    if reader.execute(sa.select(sa.func.count()).select_from(some)).scalar_one() < _COMMON:
+        return messages.c.chunk.in_(match)
+    # The sum keeps the engine off this column's index: it reads from the newest message, and stops early.
+    return (messages.c.chunk + 0).in_(match)
 
 
 def _part_text(part: Part) -> str:

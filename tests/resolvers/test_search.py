@@ -134,6 +134,13 @@ def test_pages_merge_messages_and_errors_newest_first(service):
     assert (seen, page["pageInfo"]["hasNextPage"], page["totalCount"]) == (list("43210"), False, 5)
 
 
+def test_a_word_that_many_messages_hold_is_found_newest_first(service, monkeypatch):
+    monkeypatch.setattr("turngraph.store.search_index._COMMON", 3)
+    service.send(*(said(f"common {n}") for n in range(5)), said("other"))
+    page = found(service, "common", first=2)
+    assert ([hit["snippet"] for hit in page["nodes"]], page["totalCount"]) == (["common 4", "common 3"], 5)
+
+
 def test_a_snippet_is_one_line_around_the_match(service):
     service.send(said("ﬁé\n" * 3000 + "the Needle is here " + "x " * 3000))
     (hit,) = found(service, "needle")["nodes"]
