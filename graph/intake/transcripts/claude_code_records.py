@@ -5,7 +5,7 @@ from pathlib import Path
 
 from turngraph.dialects.fields import as_dict, as_text, json_text
 from turngraph.dialects.registry import DIALECTS
-from turngraph.intake.loose import Fields, http_status, identifier, label
+from turngraph.intake.loose import Fields, count, http_status, identifier, label
 from turngraph.intake.transcripts.base import stem, wire_parts
 from turngraph.intake.transcripts.journal import Call
 from turngraph.model.events import MessagePart
@@ -53,7 +53,8 @@ def input_role(record: Fields, parts: list[MessagePart]) -> str:
 def add_line(call: Call, record: Fields, *, is_repeat: bool) -> None:
     """Add one line of a reply. Each repeats the usage, and early ones hold only part of the output count."""
     message, known = as_dict(record.get("message")), call.exchange
-    reply = DIALECTS["anthropic"].read_reply(message)
+    counts = {name: count(value) for name, value in as_dict(message.get("usage")).items()}
+    reply = DIALECTS["anthropic"].read_reply(message | {"usage": counts})
     parts = [] if is_repeat else [MessagePart.of(part) for part in reply.parts]
     usages = [usage for usage in (ReportedUsage.of(reply.usage), known.usage) if usage]
     call.update(

@@ -74,7 +74,11 @@ def result_part(item: Fields, failed_calls: Container[str]) -> MessagePart:
     has_image = any(block.get("type") == "input_image" for block in blocks)
     result = "\n".join(words) if words or has_image else json_text(output)
     call_id = identifier(item.get("call_id"))
-    failed = call_id in failed_calls or as_dict(output).get("success") is False or _exit_code(result) != 0
+    failed = (
+        call_id in failed_calls
+        or as_dict(output).get("success") is False
+        or _exit_code(result) not in (0, "0")
+    )
     return MessagePart(type="tool_result", text=result, call_id=call_id, failed=failed)
 
 
@@ -90,7 +94,7 @@ def failed_call(event: Fields) -> str | None:
     result = as_dict(report.get("result"))
     failed = (
         report.get("status") in _FAILED_STATUSES
-        or report.get("exit_code") not in (None, 0)
+        or report.get("exit_code") not in (None, 0, "0")
         or report.get("success") is False
         or "Err" in result
         or as_dict(result.get("Ok", result)).get("isError") is True

@@ -106,7 +106,7 @@ class Replies:
         if self._just_recorded:
             self._just_recorded = False
         else:
-            self._takes_parts = not self._add_usage(usage, total).exchange.reply
+            self._takes_parts = not self._add_usage(usage, dict(_usage(total))).exchange.reply
 
     def mark_compaction(self, reply_id: str | None, summary: str | None) -> None:
         self._compaction_id, self._takes_parts = reply_id, False

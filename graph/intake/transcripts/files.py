@@ -71,6 +71,11 @@ def examine(path: Path, only: Format | None = None) -> Transcript:
             )
     except OSError as error:
         raise unreadable(path, error) from None
+    if format is None and lines.opens_with == b"[":
+        remedy = "If it lists a transcript's records, put one on each line, as `jq -c '.[]'` does."
+        raise Refusal(
+            "NOT_A_TRANSCRIPT", f"{path} is not a transcript: it opens as a JSON array. {remedy}", str(path)
+        )
     if format is None:
         cause = "no record near its start is in a known format" if status.st_size else "it is empty"
         remedy = f"Give a JSON Lines file, one record a line, written by one of {FORMAT_NAMES}."

@@ -48,8 +48,8 @@ class Call:
         return any(part.type == "tool_call" for part in self.exchange.reply)
 
 
-def opening(parts: list[MessagePart]) -> list[Any]:
-    return [(part.call_id, part.text[:_OPENING]) for part in parts]
+def opening(parts: list[MessagePart]) -> list[str]:
+    return [part.call_id or part.text[:_OPENING] for part in parts]
 
 
 class Journal:

@@ -48,6 +48,8 @@ class Lines:
         self._begun = False
         # The size of the lines so far, as text.
         self.taken = 0
+        # The first character of the text, once some was read.
+        self.opens_with = b""
         self._tail = b""
         self._number = 1
         self._held: list[bytes] = []
@@ -99,6 +101,7 @@ class Lines:
         return self._decoder.decode(piece).encode() if self._decoder else piece
 
     def _split(self, piece: bytes) -> Iterator[Line | Damage]:
+        self.opens_with = self.opens_with or _bare(piece)[:1]
         if self._after_return:
             piece = piece.removeprefix(b"\n")
         self._after_return = piece.endswith(b"\r")

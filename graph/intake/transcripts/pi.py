@@ -67,14 +67,14 @@ class _PiReader:
             case "usage":
                 self._report_side_call(entry, place, Purpose.AUXILIARY)
             case "custom_message":
-                return self._add(entry, place, "system", _parts(entry.get("content")))
+                return self._add(place, "system", _parts(entry.get("content")))
             case "branch_summary":
                 self._report_side_call(entry, place, Purpose.AUXILIARY)
-                return self._add(entry, place, "system", _parts(entry.get("summary")))
+                return self._add(place, "system", _parts(entry.get("summary")))
             case "compaction":
                 self._report_side_call(entry, place, Purpose.COMPACTION)
                 summary, before = as_text(entry.get("summary")), count(entry.get("tokensBefore"))
-                name = self._journal.name(entry.get("timestamp"), before)
+                name = self._journal.name(self._journal.at, before)
                 self._journal.compaction(self._session, name, summary=summary, tokensBefore=before)
                 return _Place(place.previous)
         return place
@@ -90,7 +90,7 @@ class _PiReader:
             case "assistant":
                 return self._read_reply(entry, message, parts, place)
             case "user":
-                return self._add(entry, place, "user", parts)
+                return self._add(place, "user", parts)
             case "toolResult":
                 result = MessagePart(
                     type="tool_result",
@@ -99,14 +99,14 @@ class _PiReader:
                     name=label(message.get("toolName")),
                     failed=message.get("isError") is True,
                 )
-                return self._add(entry, place, "tool", [result, *(p for p in parts if p.type == "image")])
+                return self._add(place, "tool", [result, *(p for p in parts if p.type == "image")])
             case "bashExecution":
                 ran = f"$ {json_text(message.get('command'))}\n{json_text(message.get('output'))}"
-                return self._add(entry, place, "system", _parts(ran))
+                return self._add(place, "system", _parts(ran))
             case "system":
                 self._read_prompt(message, parts)
                 return place
-        return self._add(entry, place, "system", parts)
+        return self._add(place, "system", parts)
 
     def _read_prompt(self, message: Fields, parts: list[MessagePart]) -> None:
         """Each system message holds only the sections and tools that changed."""
@@ -122,8 +122,8 @@ class _PiReader:
             self._session, systemPrompt="\n\n".join(filter(None, pieces)), tools=kept + added
         )
 
-    def _add(self, entry: Fields, place: _Place, role: str, parts: list[MessagePart]) -> _Place:
-        name = self._journal.name(entry.get("timestamp"), role, opening(parts))
+    def _add(self, place: _Place, role: str, parts: list[MessagePart]) -> _Place:
+        name = self._journal.name(self._journal.at, role, opening(parts))
         self._journal.message(self._session, name, role, parts)
         return _Place(place.previous) if parts else place
 
@@ -158,7 +158,7 @@ class _PiReader:
         journal, usage = self._journal, _usage(as_dict(call.get("usage")))
         reply_id = identifier(call.get("responseId"))
         # Not by entry id: pi gives entries new ids when it upgrades a file, and a fork copies the rest.
-        times = entry.get("timestamp"), call.get("timestamp")
+        times = journal.at, moment(call.get("timestamp"))
         key = journal.name(times, reply_id, usage and usage.model_dump(), opening(known.get("reply", [])))
         exchange = ExchangeReported(
             source=journal.source,

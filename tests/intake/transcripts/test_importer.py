@@ -1,4 +1,5 @@
 import copy
+import json
 import random
 import tracemalloc
 from contextlib import closing
@@ -206,3 +207,32 @@ def test_a_reply_that_grew_is_found_by_its_old_and_its_new_words(recorded):
 
     query = "query($text: String!) { search(text: $text) { totalCount } }"
     assert [recorded.ask(query, text=word)["search"]["totalCount"] for word in ("alpha", "omega")] == [1, 1]
+
+
+@each_format
+def test_a_file_saved_again_with_sorted_keys_and_numbers_as_text_is_the_same(recorded, tmp_path, build):
+    path = tmp_path / "rewritten.jsonl"
+    records = (json.loads(line, parse_int=str) for line in build().text().splitlines())
+    path.write_text("".join(json.dumps(record, sort_keys=True) + "\n" for record in records))
+    recorded.load(path)
+    before = recorded.everything()
+    recorded.load(build())
+
+    assert recorded.everything() == before
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (b"", "it is empty"),
+        (b"\xef\xbb\xbf[\n{}]", "JSON array"),
+        (bytes(range(256)), "known format"),
+        (b"{}", "known format"),
+    ],
+)
+def test_a_file_that_is_no_transcript_is_refused_with_its_name_and_the_cause(tmp_path, content, cause):
+    (tmp_path / "other.jsonl").write_bytes(content)
+    (report,) = Importer([tmp_path / "other.jsonl"], taken).read()
+
+    assert "other.jsonl" in report.refusal.message
+    assert cause in report.refusal.message
