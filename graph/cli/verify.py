@@ -1,7 +1,5 @@
 """turngraph verify."""
 
-from contextlib import closing
-
 import typer
 
 from turngraph.cli import options
@@ -16,11 +14,9 @@ def verify(store: options.Store = None, as_json: options.Json = False) -> None:
 
     Exits 1 if anything is damaged. It changes nothing, and a server may be running.
     """
-    from turngraph.store import verifying
-    from turngraph.store.store import Store
+    from turngraph.store.verifying import verify_store
 
-    with closing(Store(store_location(store))) as opened, opened.read() as reader:
-        found = verifying.verify(reader)
+    found = verify_store(store_location(store))
     if as_json:
         say_json({"chunks": found.chunks, "damage": [each._asdict() for each in found.damage]})
     elif found.damage:
@@ -28,8 +24,8 @@ def verify(store: options.Store = None, as_json: options.Json = False) -> None:
             say(f"{code} at {place}: {message}")
         if len(found.damage) > _MOST_SHOWN:
             say(f"…and {len(found.damage) - _MOST_SHOWN:,} more, which --json lists.")
-        say(f"{opened.name} is damaged. Restore a backup, or `turngraph forget` the sessions affected.")
+        say("The store is damaged. Restore a backup, or `turngraph forget` the sessions affected.")
     else:
-        say(f"{opened.name} is sound: {found.chunks:,} chunks match their digests and reference counts.")
+        say(f"The store is sound: {found.chunks:,} chunks match their digests and reference counts.")
     if found.damage:
         raise typer.Exit(1)

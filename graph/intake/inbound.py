@@ -48,7 +48,7 @@ class InboundBody:
             self._recorder.unreserve(self._held)
             self._recorder.count_loss(_QUEUE_FULL)
             return False
-        if self._all_read.is_set():
+        if self._all_read.is_set() and self._size <= limits.BODY_BYTES:
             call.request_body = b"".join(self._buffered)
             self._buffered = deque([call.request_body] if self._size else [])
         self._recorder.begin(call, self._held)

@@ -40,15 +40,11 @@ def explaining_failures(name: str) -> Iterator[None]:
         raise refusal from error
 
 
-def is_damage(error: sa.exc.DBAPIError) -> bool:
-    return _code_of(error) in (sqlite3.SQLITE_CORRUPT, *_POSTGRES_DAMAGE)
-
-
 def _refusal_for(name: str, error: sa.exc.DBAPIError) -> Refusal | None:
     code, reason = _code_of(error), str(error.orig).strip().partition("\n")[0]
     if code == sqlite3.SQLITE_NOTADB:
         return not_a_store(name, reason)
-    if is_damage(error):
+    if code in (sqlite3.SQLITE_CORRUPT, *_POSTGRES_DAMAGE):
         return Refusal("STORE_DAMAGED", f"The store {name} is damaged: {reason}. Restore a backup.")
     if isinstance(code, str):
         is_outage = code.startswith(_POSTGRES_OUTAGES)

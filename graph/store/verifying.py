@@ -2,18 +2,20 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping
+from contextlib import closing
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import sqlalchemy as sa
 
+from turngraph.model.refusal import Refusal
 from turngraph.store import packing
 from turngraph.store.chunks import in_batches
 from turngraph.store.columns import metadata
-from turngraph.store.failures import is_damage
 from turngraph.store.files import file_damage
 from turngraph.store.reader import Reader
 from turngraph.store.splitting import Excerpt, Item, Piece, branch, leaf
+from turngraph.store.store import Store
 from turngraph.store.tables.content import chunk_data, chunks
 from turngraph.store.tables.log import entries, head
 from turngraph.store.tables.runtime import (
@@ -46,14 +48,19 @@ class Verification:
     references: Counter[int] = field(default_factory=Counter)
 
 
+def verify_store(location: str) -> Verification:
+    try:
+        with closing(Store(location)) as store, store.read() as reader:
+            return verify(reader)
+    except Refusal as refusal:
+        if refusal.code != "STORE_DAMAGED":
+            raise
+        return Verification(damage=[Damage("FILE_DAMAGED", "file", refusal.message)])
+
+
 def verify(reader: Reader) -> Verification:
     found = Verification()
-    try:
-        found.damage += (Damage("FILE_DAMAGED", "file", line) for line in file_damage(reader))
-    except sa.exc.DatabaseError as error:
-        if not is_damage(error):
-            raise
-        found.damage.append(Damage("FILE_DAMAGED", "file", str(error.orig)))
+    found.damage += (Damage("FILE_DAMAGED", "file", line) for line in file_damage(reader))
     # The rest would read through the same broken pages.
     if not found.damage:
         for check in (_digests, _holders, _counts):

@@ -54,6 +54,10 @@ class Cluster:
         finally:
             self._administer(f"DROP DATABASE {name} WITH (FORCE)")
 
+    def dump(self, url):
+        command = [self._binaries / "pg_dump", "--inserts", "--no-owner", "--no-privileges", url]
+        return subprocess.run(command, capture_output=True, text=True, check=True).stdout
+
     def _administer(self, statement):
         import psycopg
 
