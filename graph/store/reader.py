@@ -168,7 +168,7 @@ class Reader:
         self._adopt(records)
         return records
 
-    def execute(self, statement: sa.Executable, values: Any = None) -> sa.CursorResult[Any]:
+    def execute(self, statement: sa.Executable, values: Any = None) -> sa.CursorResult[*tuple[Any, ...]]:
         return self._connected().execute(statement, values)
 
     def rows(self, statement: sa.Executable, values: Values | Sequence[Values]) -> Sequence[Row]:
