@@ -5,6 +5,7 @@ from typing import Any
 
 import msgspec
 
+from turngraph.model.limits import JSON_DEPTH
 from turngraph.model.refusal import Refusal
 
 _decode = msgspec.json.Decoder().decode
@@ -20,7 +21,7 @@ def loads(data: bytes | str) -> Any:
         try:
             return json.loads(data, parse_constant=_refuse_constant)
         except RecursionError:
-            raise ValueError("JSON is nested too deeply") from None
+            raise ValueError(f"JSON nests deeper than the limit of {JSON_DEPTH}") from None
 
 
 def loads_or_none(data: bytes | str) -> Any:

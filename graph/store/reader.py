@@ -201,7 +201,8 @@ class Reader:
         return self.together([kind.model_validate(dict(zip(names, row, strict=True))) for row in rows])
 
     def _among(self, kind: type[R], column: str, values: Iterable[Any], where: dict[str, Any]) -> list[R]:
-        return [item for some in in_batches(values) for item in self.find(kind, **where | {column: some})]
+        filters: Iterable[dict[str, Any]] = (where | {column: some} for some in in_batches(values))
+        return [item for each in filters for item in self.find(kind, **each)]
 
     def _adopt(self, records: Sequence[Record]) -> _Peers:
         peers = _Peers(records)
