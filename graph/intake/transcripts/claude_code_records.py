@@ -82,13 +82,13 @@ def error_of(record: Fields) -> ReportedError | None:
         return None
     error = as_dict(record.get("error"))
     fault = _network_fault(record)
-    said: list[object] = [
+    wordings: list[object] = [
         json_text(error.get("error") or None),
         error.get("message"),
         error.get("formatted"),
         record.get("error"),
     ]
-    message = next(filter(None, map(as_text, said)), "Connection error" if fault else "API error")
+    message = next(filter(None, map(as_text, wordings)), "Connection error" if fault else "API error")
     status = http_status(error.get("status"))
     return ReportedError(
         message=f"{message} ({fault})" if fault and fault not in message else message,
