@@ -77,14 +77,14 @@ def turn_after(compaction: Compaction, context: Context) -> Turn | None:
 def tokens_before(compaction: Compaction, context: Context) -> Long | None:
     """The context's size before: as the agent reported it, else the prompt of `turnBefore`."""
     turn = turn_before(compaction, context)
-    return compaction.tokens_before or (turn.input_tokens if turn else None)
+    return compaction.tokens_before or (turn.input_tokens if turn else None) or None
 
 
 @resolver(on="Compaction")
 def tokens_after(compaction: Compaction, context: Context) -> Long | None:
     """The context's size after: as the agent reported it, else the prompt of `turnAfter`."""
     turn = turn_after(compaction, context)
-    return compaction.tokens_after or (turn.input_tokens if turn else None)
+    return compaction.tokens_after or (turn.input_tokens if turn else None) or None
 
 
 @resolver(on="Compaction")

@@ -52,16 +52,14 @@ def turns_after(reader: Reader, compaction_ids: Sequence[str]) -> dict[str, Turn
         sa.select(later.c.id)
         .where(later.c.session_id == compactions.c.session_id, later.c.purpose == Purpose.CONVERSATION)
         .where(later.c.id.is_distinct_from(compactions.c.summary_turn_id))
-        .order_by(later.c.at, later.c.id)
+        .where(later.c.at >= sa.func.coalesce(before.c.at, compactions.c.at))
+        .where(before.c.id.is_(None) | (later.c.at > before.c.at) | (later.c.number > before.c.number))
+        .order_by(later.c.at, later.c.number)
         .limit(1)
     )
     tried = following.where(later.c.at >= compactions.c.at)
-    # A transcript may write a compaction down after the next call has begun.
-    succeeded = following.where(
-        later.c.outcome == Outcome.OK,
-        later.c.at >= sa.func.coalesce(before.c.at, compactions.c.at),
-        later.c.id.is_distinct_from(before.c.id),
-    )
+    # Not by the compaction's time: a transcript may write it down after the next call has begun.
+    succeeded = following.where(later.c.outcome == Outcome.OK)
     pairs = sa.select(
         compactions.c.id, sa.func.coalesce(succeeded.scalar_subquery(), tried.scalar_subquery())
     )

@@ -159,3 +159,11 @@ def test_prompt_history_cannot_confirm_a_masked_key(runtime):
     key = "sk-" + "a1b2c3" * 6
     Agent(runtime, "s", system=f"Use {key}").say("Yes.")
     assert history(runtime, key[:10])[0] is None
+
+
+@pytest.mark.both_engines
+def test_compactions_keep_their_places_in_a_transcript_whose_times_are_all_equal(runtime):
+    types = ["exchange.reported", "session.compacted"] * 2 + ["exchange.reported"]
+    runtime.dispatch([{"session": "s", "type": type, "at": scenarios.START} for type in types])
+    places = [(each["turnBefore"]["number"], each["turnAfter"]["number"]) for each in compactions(runtime)]
+    assert places == [(2, 3), (1, 2)]

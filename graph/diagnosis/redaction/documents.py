@@ -8,9 +8,7 @@ from turngraph.diagnosis.redaction.placeholders import Placeholders
 from turngraph.model import jsondata
 
 # Keys are matched in lower case and without underscores, since Gemini takes either spelling.
-_IDS = re.compile(
-    r"name|tools|key|previous|retryof|(call|toolcall|tooluse|item|reply|request|response|previousresponse)?id"
-)
+_IDS = re.compile(r"name|tools|(call|toolcall|tooluse|item|reply|request|response|previousresponse)?id")
 _TERMS = re.compile(
     r"@?type|role|object|status|code|param|reason|source|provider|dialect|purpose|outcome|kind|format|mode|ttl"
     r"|(requested|served)?model(version)?|(stop|finish|native\w+|block)reason|(media|mime)type|toolchoice|include"

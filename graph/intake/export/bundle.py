@@ -79,7 +79,8 @@ def _logged(reader: Reader, family: list[Session]) -> Iterator[Event]:
 def _compactions(reader: Reader, family: list[Session]) -> Iterator[Event]:
     """A redacted request no longer quotes its summary, so the bundle has to say where one was."""
     for each in reader.find(Compaction, session_id=[session.id for session in family]):
-        yield _event(each.session_id, "session.compacted", each.id, each.at - _INSTANT, {})
+        if (summary := reader.follow(each, "summary_turn_id", Turn)) and summary.last_capture_id:
+            yield _event(each.session_id, "session.compacted", each.id, each.at - _INSTANT, {})
 
 
 def _exchange(reader: Reader, capture: Capture, redactor: Redactor | None) -> Event | None:

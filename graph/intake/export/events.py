@@ -1,11 +1,14 @@
 """Redacts the events of a bundle."""
 
+import re
 from typing import Any
 
 from turngraph.diagnosis.redaction.documents import Redactor
+from turngraph.diagnosis.redaction.placeholders import Placeholders
 from turngraph.model.events import EXCHANGE_CAPTURED
 
 _SHAPED_LIKE_THE_WIRE = ("message.added", "exchange.reported")
+_REPLY_ID = re.compile(r"(msg|resp|chatcmpl|gen)[_-]")
 _OF_THE_USER = ("session.", "tool.", "job.")
 _IMPERSONAL_KEYS = {
     *("model", "thinkingLevel", "client", "contextTokens", "trigger", "tokensBefore", "tokensAfter"),
@@ -38,13 +41,24 @@ def _data(redactor: Redactor, type: str, data: Any) -> Any:
     if type == "error.reported":
         return redactor.wire(data, failing=True)
     if type in _SHAPED_LIKE_THE_WIRE:
-        fork = data.get("forkedFrom")
-        forked = fork and {"forkedFrom": fork | {"session": redactor.placeholders.session(fork["session"])}}
-        return redactor.wire(data) | (forked or {})
+        return redactor.wire(data) | _references(redactor.placeholders, data)
     if type.startswith(_OF_THE_USER):
         own = {key: _member(redactor, type, key, data[key]) for key in data if key in _KEYS}
         return own | redactor.data({key: data[key] for key in data if key not in _KEYS})
     return redactor.data(data)
+
+
+def _references(placeholders: Placeholders, report: dict[str, Any]) -> dict[str, Any]:
+    """A report's key may hold its session's id. It names another by such a key, or by a reply's id."""
+    found: dict[str, Any] = {"key": placeholders.name(str(report["key"]))} if report.get("key") else {}
+    for name in ("previous", "retryOf"):
+        if other := str(report.get(name) or ""):
+            found[name] = placeholders.names.get(
+                other, other if _REPLY_ID.match(other) else placeholders.name(other)
+            )
+    if fork := report.get("forkedFrom"):
+        found["forkedFrom"] = fork | {"session": placeholders.session(fork["session"])}
+    return found
 
 
 def _member(redactor: Redactor, type: str, key: str, value: Any) -> Any:

@@ -89,6 +89,7 @@ def test_no_private_word_survives_redaction(runtime, elsewhere, tmp_path, dialec
         "tool.finished": {"name": "bash", "output": {"zebra": "zebra"}},
         "job.started": {"jobId": "zebra", "name": "zebra"},
         "session.compacted": {"summary": "zebra"},
+        "exchange.reported": {"key": "zebra:2", "previous": "zebra:1", "reply": [{"text": "zebra"}]},
         "host.own": {"zebra": "zebra"},
     }
     runtime.dispatch(

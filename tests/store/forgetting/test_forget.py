@@ -5,7 +5,9 @@ import pytest
 import sqlalchemy as sa
 
 from support import scenarios
+from support.recorded import Recorded
 from support.scenarios import DIALECTS, START, Agent, ask
+from turngraph.intake.export.exporting import export
 from turngraph.live.forgetting import forget
 from turngraph.model.refusal import Refusal
 from turngraph.store import packing
@@ -161,6 +163,17 @@ def test_a_forgotten_sessions_past_is_not_imported_but_its_future_is_recorded(ru
     past = runtime.dispatch([message | {"session": name, "at": START} for name in ("s", "s/agent")])
     (future,) = runtime.dispatch([message | {"session": "s"}])
     assert [receipt.duplicate for receipt in (*past, future)] == [True, True, False]
+
+
+@pytest.mark.parametrize("order", [{"session": "s"}, {"text": SECRET}], ids=["session", "text"])
+def test_importing_again_does_not_bring_it_back(runtime, tmp_path, order):
+    Agent(runtime, "s").say(f"It is {SECRET}.")
+    bundle = tmp_path / "bundle.jsonl"
+    bundle.write_bytes(b"".join(export(runtime.store, "s", redact=False)).replace(b'"cap_', b'"other_'))
+    forget(runtime, order)
+    (report,) = Recorded(runtime).load(bundle)
+    assert report.events == 2
+    assert_gone(runtime)
 
 
 def test_only_a_whole_id_is_forgotten(runtime):
