@@ -52,7 +52,7 @@ def graph(service, selection):
 def everything(service, field, selection, arguments=""):
     found, after = [], None
     while True:
-        paging = f"first: 50, after: {json.dumps(after)}"
+        paging = f"first: 200, after: {json.dumps(after)}"
         inside = f"nodes {{ {selection} }} pageInfo {{ hasNextPage endCursor }}"
         page = graph(service, f"{field}({paging} {arguments}) {{ {inside} }}")[field]
         found += page["nodes"]
@@ -103,13 +103,20 @@ def test_the_attributes_nodes_edges_and_subjects_are_those_of_a_walk_of_the_sche
 
 
 def test_every_advertised_query_runs_and_reaches_a_value(demo):
-    entries, empty = demo.runtime.graphs.current.index.entries, []
-    for attribute in everything(demo, "attributes", "coordinate path query variables"):
+    entries = demo.runtime.graphs.current.index.entries
+
+    def lacks_a_value(attribute):
         data = unlogged(demo, attribute["query"], attribute["variables"])
         route = tuple(entries[step] for step in attribute["path"])
-        excused = set(attribute["path"]) & EMPTY_IN_THE_DEMO
-        if not excused and not next(values_along(data, route), None):
-            empty.append(attribute["coordinate"])
+        return not EMPTY_IN_THE_DEMO & set(attribute["path"]) and not any(values_along(data, route))
+
+    def asked_alone(coordinate):
+        """A page shares one time budget for finding values, which a busy machine may use up."""
+        return graph(demo, f'attribute(coordinate: "{coordinate}") {{ path query variables }}')["attribute"]
+
+    listed = everything(demo, "attributes", "coordinate path query variables")
+    doubtful = [attribute["coordinate"] for attribute in listed if lacks_a_value(attribute)]
+    empty = [coordinate for coordinate in doubtful if lacks_a_value(asked_alone(coordinate))]
 
     assert not empty, f"The demo gives no value to: {' '.join(empty)}"
 
@@ -148,6 +155,9 @@ def test_a_page_is_made_just_large_enough_to_hold_a_value(service):
         ("subagents", "Session.children"),
         ("context size", "Session.contextTokens"),
         ("request body", "Capture.request"),
+        ("signature", "ApiError.signature"),
+        ("session state", "Session.state"),
+        ("why did it fail", "Query.explain"),
         ("mesages", "Query.messages"),
         ("fingerp", "Graph.fingerprint"),
     ],

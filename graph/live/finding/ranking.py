@@ -2,7 +2,7 @@
 
 import difflib
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 
 from graphql import GraphQLEnumType
@@ -56,6 +56,9 @@ class Ranking:
                     postings = self._postings[word]
                     had = postings.get(entry, 0)
                     postings[entry] = max(had, weight) + 0.1 * min(had, weight)
+        # Many joins lead to the types that matter most, and the root matters as much as any.
+        self._joins = Counter(entry.returns.name for entry in self._names if not entry.is_leaf)
+        self._joins[index.root] = max(self._joins.values(), default=0)
         self._synonyms: dict[str, set[str]] = defaultdict(set)
         for group in _SYNONYMS:
             words = {stem(word) for word in group.split()}
@@ -103,12 +106,13 @@ class Ranking:
         return {entry: weight * rarity for entry, weight in best.items()}
 
     def _prominence(self, entry: Entry, named: dict[str, float]) -> float:
-        """Favours an attribute whose whole name was asked for, and one near the root."""
+        """Favours an attribute whose whole name was asked for, one of a central type, and one near the root."""
         name = self._names[entry]
         covered = sum(named.get(word, 0) for word in name) / max(len(name), 1)
         route = self._index.routes[entry.coordinate]
         # Whoever asks for arguments or errors means the agent's, and not those of the graph itself.
         interest = 0.4 if entry.is_paging else 0.7 if route[0].name == "graph" else 1
+        interest *= 1 + 0.1 * math.log1p(self._joins[entry.parent])
         return (1 + 0.5 * covered) * interest / (1 + 0.03 * len(route))
 
 

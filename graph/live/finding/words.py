@@ -16,6 +16,8 @@ _IRREGULAR = {
     "reasoning": "reasoning",
     "sent": "send",
     "spent": "spend",
+    "state": "state",
+    "states": "state",
     "used": "use",
     "written": "write",
 }
