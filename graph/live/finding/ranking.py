@@ -106,7 +106,7 @@ class Ranking:
         return {entry: weight * rarity for entry, weight in best.items()}
 
     def _prominence(self, entry: Entry, named: dict[str, float]) -> float:
-        """Favours an attribute whose whole name was asked for, one of a central type, and one near the root."""
+        """Favours an attribute whose whole name was asked for, of a central type, or near the root."""
         name = self._names[entry]
         covered = sum(named.get(word, 0) for word in name) / max(len(name), 1)
         route = self._index.routes[entry.coordinate]
