@@ -17,7 +17,7 @@ from turngraph.model.evicted import EvictedError
 from turngraph.model.findings import Draft, Finding
 from turngraph.model.records import ApiError, Capture, Job, Message, Session, ToolCall, Turn
 from turngraph.model.refusal import Refusal
-from turngraph.model.secrets import mask
+from turngraph.model.secrets import mask, storable
 from turngraph.store.lookup import session_names, starting_with
 from turngraph.store.reader import Reader
 
@@ -85,7 +85,7 @@ def find(
     """Resolves a name, an id or an id prefix. Exact beats a prefix, then a word start, then a substring."""
     for name in set(types or ()) - _TYPES.keys():
         raise Refusal("BAD_ARGUMENT", f"{quoted(name)} cannot be found. Use {', '.join(_TYPES)}.", "types")
-    text = text.strip()
+    text = storable(text.strip())
     candidates = _candidates(context.store, text, types or list(_TYPES)) if text else ()
     best: dict[tuple[str, str], _Candidate] = {}
     for candidate in sorted(candidates, reverse=True):

@@ -15,6 +15,7 @@ from turngraph.model.markdown import finding_as_markdown
 from turngraph.model.paging import LARGEST_PAGE, After, First, Ordering, Page, Paging, Since, Until
 from turngraph.model.records import ApiError, Session, Turn
 from turngraph.store.chunks import in_batches
+from turngraph.store.findings import finding_on
 from turngraph.store.reader import Reader
 
 from .arguments import NEWEST_FIRST, Id, SessionId
@@ -135,11 +136,15 @@ def markdown(finding: Finding) -> str:
 
 def earlier_findings(subject: Subject, context: Context) -> Iterator[Line | Query]:
     """The section of `explain` that tells of them."""
-    error, turn = subject.error, subject.turn
-    own = turn_finding(turn, context) if turn else None
-    known = error_findings(error, context, 2) if error else [own] if own else []
+    known = error_findings(subject.error, context, 2) if subject.error else []
+    wider = (finding_on(context.store, each.id) for each in (subject.turn, subject.session) if each)
+    known += [found for found in wider if found and found not in known]
     for found, priority in zip(known, (Priority.ESSENTIAL, Priority.USEFUL), strict=False):
-        yield Line(priority, f"Earlier finding {found.id}: {found.summary}", 260)
+        explains = subject.error and (
+            found.signature == subject.error.signature or found.subject_type == "ApiError"
+        )
+        heading = "Earlier finding" if explains else f"On this {found.subject_type.lower()}, finding"
+        yield Line(priority, f"{heading} {found.id}: {found.summary}", 260)
         if remedy := fix(found):
             yield Line(max(priority, Priority.HIGH), f"Its fix: {remedy}", 160)
         yield Query(max(priority, Priority.HIGH), f'{{finding(id:"{found.id}"){{markdown}}}}')

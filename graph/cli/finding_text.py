@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from turngraph.model.markdown import unfenced
 from turngraph.model.refusal import Refusal
 
 ENVELOPE = """id status kind subjectId author step prompt expectedShape attemptsLeft expiresAt draft
@@ -19,8 +20,8 @@ def read_answer(source: str) -> Any:
     try:
         if source.lstrip().startswith("{"):
             return json.loads(source)
-        # As bytes, so that a BOM or UTF-16 is noticed.
-        return json.loads(sys.stdin.buffer.read() if source == "-" else Path(source).read_bytes())
+        saved = sys.stdin.buffer.read() if source == "-" else Path(source).read_bytes()
+        return json.loads(unfenced(saved.decode(json.detect_encoding(saved))))
     except OSError as error:
         problem = f"Cannot read {source[:200]}: {error.strerror}"
     except (ValueError, RecursionError) as error:

@@ -24,6 +24,7 @@ from turngraph.model.findings import (
     citations_in,
 )
 from turngraph.model.ids import new_id
+from turngraph.model.markdown import unfenced
 from turngraph.model.records import ApiError, Session
 from turngraph.model.refusal import Refusal
 from turngraph.model.secrets import mask, mask_json
@@ -118,7 +119,7 @@ class Findings:
 def _readable(answer: Any) -> Any:
     """Agents often send an object as JSON text. Findings are shared, so keys are masked on the way in."""
     if isinstance(answer, str):
-        answer = jsondata.loads_or_none(answer) or answer
+        answer = jsondata.loads_or_none(unfenced(answer)) or answer
     if jsondata.nests_deeper_than(answer, limits.JSON_DEPTH) or len(jsondata.dumps(answer)) > _LARGEST_ANSWER:
         raise Refusal(
             "BAD_ARGUMENT", "The answer is too large. Cite evidence rather than quote it.", "answer"

@@ -11,12 +11,13 @@ from turngraph.model.base import now
 from turngraph.model.ids import new_id
 from turngraph.model.jsondata import dumps
 from turngraph.model.queries import LoggedQuery
-from turngraph.model.secrets import mask
+from turngraph.model.secrets import mask, mask_json
 from turngraph.store.query_log import append_queries, sessions_of
 from turngraph.store.store import Store
 
 if TYPE_CHECKING:
     from turngraph.live.answers import Observation
+    from turngraph.live.query_outline import Outline
 
 logger = logging.getLogger("turngraph")
 
@@ -57,8 +58,6 @@ class QueryLog:
             return
         answer = seen.answer
         missed = answer.code is not None or any(map(_is_empty, (answer.result.get("data") or {}).values()))
-        # A mutation's values are a finding's words, or the name of what is to be forgotten.
-        variables = {} if answer.operation == "mutation" else seen.variables or {}
         self._waiting.append(
             _Call(
                 new_id("q"),
@@ -67,7 +66,7 @@ class QueryLog:
                 seen.query[:_LONGEST_READ],
                 seen.operation_name,
                 answer.operation,
-                variables,
+                dict(seen.variables or {}),
                 missed,
                 answer.code,
                 answer.unknown_fields,
@@ -123,23 +122,27 @@ class QueryLog:
             sessions = sessions_of(reader, {each for ids in named for each in ids})
         for call, ids in zip(calls, named, strict=True):
             outline = outlines[call.query, call.operation_name]
-            if outline.fields == ["vocab"]:
-                continue
-            private = call.operation == "mutation" or outline.mutates
-            yield LoggedQuery(
-                id=call.id,
-                at=call.at,
-                channel=call.channel,
-                operation=call.operation,
-                fields=_names(outline.fields),
-                text=None if private else _cut(call.query),
-                variables=_cut(dumps(call.variables).decode()) if call.variables and not private else None,
-                missed=call.missed,
-                error_code=call.error_code,
-                unknown_fields=_names(list(call.unknown_fields)),
-                session_ids=[] if private else sorted({sessions[each] for each in ids if each in sessions}),
-                duration_ms=round(call.duration_ms, 2),
-            )
+            if outline.fields != ["vocab"]:
+                yield _row(call, outline, {sessions[each] for each in ids if each in sessions})
+
+
+def _row(call: _Call, outline: "Outline", session_ids: set[str]) -> LoggedQuery:
+    # A mutation's values are a finding's words, or the name of what is to be forgotten.
+    private = call.operation == "mutation" or outline.mutates
+    return LoggedQuery(
+        id=call.id,
+        at=call.at,
+        channel=call.channel,
+        operation=call.operation,
+        fields=_names(outline.fields),
+        text=None if private else mask(call.query)[:_LONGEST_TEXT],
+        variables=None if private or not call.variables else _variables(call.variables),
+        missed=call.missed,
+        error_code=call.error_code,
+        unknown_fields=_names(list(call.unknown_fields)),
+        session_ids=[] if private else sorted(session_ids),
+        duration_ms=round(call.duration_ms, 2),
+    )
 
 
 def _is_empty(value: Any) -> bool:
@@ -148,8 +151,12 @@ def _is_empty(value: Any) -> bool:
     return value is None or value == []
 
 
-def _cut(text: str) -> str:
-    return mask(text)[:_LONGEST_TEXT]
+def _variables(variables: dict[str, Any]) -> str | None:
+    """From Python they may be anything."""
+    try:
+        return dumps(mask_json(variables)).decode()[:_LONGEST_TEXT]
+    except (TypeError, ValueError, RecursionError):
+        return None
 
 
 def _names(names: list[str]) -> list[str]:

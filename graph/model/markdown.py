@@ -6,7 +6,14 @@ from collections.abc import Iterator
 from turngraph.model.findings import Citation, Finding, FindingNote
 
 _MARKUP = re.compile(r"[\\`*\[\]<>|~&#]|(?<![^\W_])_|_(?![^\W_])|^[-+=]|(?<=\d)[.)](?= )")
+_FENCED = re.compile(r"\s*```\w*\s(.*)```\s*", re.DOTALL)
 _NOUNS = {"ApiError": "error", "Turn": "turn", "Session": "session"}
+
+
+def unfenced(text: str) -> str:
+    """Models often wrap JSON in a code block."""
+    block = _FENCED.fullmatch(text)
+    return block[1] if block else text
 
 
 def finding_as_markdown(finding: Finding) -> str:

@@ -3,8 +3,8 @@ import re
 
 import pytest
 
-from support.commands import turngraph
-from support.findings import concluded
+from support.commands import server_process, turngraph
+from support.findings import APPROVE, concluded, opened
 from support.troubles import event, refused, said
 from turngraph.api.remote import RemoteServer
 from turngraph.cli.finding_text import read_answer
@@ -72,8 +72,17 @@ def test_a_command_that_opens_the_store_mirrors_and_leaves_its_rows(
     assert service.nodes("queryLog", "fields", 'channel: "cli"')[-1] == {"fields": ["submitFinding"]}
 
 
+def test_a_server_takes_review_lenses_and_mirror_from_its_flags(store_location, provider, tmp_path):
+    flags = ("--review", "--lens=cost", f"--mirror={tmp_path / 'team.db'}")
+    with server_process(store_location, provider, *flags) as service:
+        service.send(said("hi"))
+        assert opened(service, "s", kind="PANEL")["step"] == "cost"
+        assert service.ask(APPROVE, id=concluded(service, "s")["id"])["it"]["mirror"]["copied"]
+
+
+@pytest.mark.parametrize("wrapping", ["{}", "```json\r\n{}```\r\n"])
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
-def test_an_answer_file_is_read_however_it_was_saved(tmp_path, encoding):
+def test_an_answer_file_is_read_however_it_was_saved(tmp_path, encoding, wrapping):
     file = tmp_path / "answer.json"
-    file.write_text('{\r\n"summary": "Ünïcode"}\r\n', encoding)
+    file.write_text(wrapping.format('{\r\n"summary": "Ünïcode"}\r\n'), encoding)
     assert read_answer(str(file)) == {"summary": "Ünïcode"}

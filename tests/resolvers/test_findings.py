@@ -15,7 +15,7 @@ from turngraph.model.findings import Draft
 from turngraph.store.findings import forget_findings
 from turngraph.store.retention.policy import amended, default_policy
 from turngraph.store.retention.pruning import prune
-from turngraph.testing import Answer, Conversation
+from turngraph.testing import Answer, Conversation, Fault
 
 pytestmark = pytest.mark.both_engines
 
@@ -177,6 +177,25 @@ def test_the_same_failure_in_another_session_shows_the_earlier_finding(service, 
     known = [item["id"] for item in answer["workingSet"]["items"] if "Replay keeps empty" in item["summary"]]
     assert known == [again["id"]]
     assert len(opened(service, again["id"])["existing"]) == 1
+
+
+def test_explain_tells_a_finding_on_the_session_from_one_on_the_failure(service):
+    service.send(said("hi"))
+    concluded(service, "s", "It is slow.")
+    refused(service)
+    explained = service.ask("{ explain }")["explain"]
+    assert "On this session, finding" in explained and "Earlier finding" not in explained
+
+
+def test_a_finding_follows_its_subject_when_the_wire_shows_the_same_failure(service):
+    (receipt,) = service.send(reported("400 Bad request", requestId="req_joined"))
+    concluded(service, receipt["result"]["error"], "Seen by the harness first.")
+    service.call(
+        Conversation("anthropic").user("Hi"), Fault(400, "No.", request_id="req_joined"), session="s"
+    )
+    assert service.nodes("errors", "findings { summary }") == [
+        {"findings": [{"summary": "Seen by the harness first."}]}
+    ]
 
 
 def test_evidence_and_subject_outlast_retention_until_the_finding_lets_go(service, runtime):

@@ -67,6 +67,13 @@ def test_keys_and_the_words_of_mutations_are_not_logged(service, runtime):
     assert key not in repr(rows) and "private" not in repr(rows)
 
 
+def test_variables_that_are_no_json_do_not_hold_up_the_log(service, runtime):
+    runtime.query("query($id: ID!) { session(id: $id) { id } }", {"id": object()})
+    assert service.nodes("queryLog", "errorCode variables") == [
+        {"errorCode": "BAD_VARIABLES", "variables": None}
+    ]
+
+
 def test_rows_are_written_unasked_and_kept_within_their_limit(service, runtime):
     for _ in range(8):
         service.ask("{ usage { inputTokens } }")
