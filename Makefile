@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint schema bench
+.PHONY: demo test lint schema formats bench
 
 demo: $(VENV)/.installed
 	$(BIN)/turngraph demo $(ARGS)
@@ -17,6 +17,9 @@ lint: $(VENV)/.installed-dev
 
 schema: $(VENV)/.installed
 	$(BIN)/turngraph schema > schema.graphql.new && mv schema.graphql.new schema.graphql
+
+formats: $(VENV)/.installed-dev
+	PYTHONPATH=tests $(BIN)/python -m support.formats
 
 bench: $(VENV)/.installed
 	$(BIN)/python -m bench $(ARGS)

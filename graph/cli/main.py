@@ -1,6 +1,7 @@
 """The `turngraph` command. Each subcommand is the function of its name in the module of its name."""
 
-import importlib.util
+import gc
+import importlib
 import logging
 import os
 import sys
@@ -24,15 +25,13 @@ class Commands(TyperGroup):
     """Imports only the command that runs, since agents call these in loops."""
 
     def list_commands(self, ctx: Any) -> list[str]:
-        return [name for name in COMMANDS if self.get_command(ctx, name)]
+        return list(COMMANDS)
 
     def get_command(self, ctx: Any, cmd_name: str) -> Any:
         if cmd_name not in COMMANDS:
             self.commands = dict.fromkeys(COMMANDS)  # type: ignore[assignment]  # for "Did you mean"
             return None
         python_name = "import_" if cmd_name == "import" else cmd_name
-        if importlib.util.find_spec(f"turngraph.cli.{python_name}") is None:
-            return None
         module = importlib.import_module(f"turngraph.cli.{python_name}")
         target = getattr(module, python_name)
         if not isinstance(target, typer.Typer):
@@ -84,6 +83,8 @@ def _root(
 
 
 def main() -> None:
+    # At Python's default, a fifth of a command's start goes to looking for garbage among its imports.
+    gc.set_threshold(20_000)
     logging.basicConfig(format="turngraph: %(message)s", level=logging.WARNING)
     logging.getLogger("turngraph").setLevel(logging.INFO)
     for stream in (sys.stdout, sys.stderr):

@@ -13,7 +13,7 @@ from turngraph.dispatch.registry import Effect, EventType, Registry
 from turngraph.dispatch.sessions import OpenSession, OpenSessions
 from turngraph.model.base import now
 from turngraph.model.events import Event
-from turngraph.model.kinds import DispatchStatus
+from turngraph.model.kinds import DispatchStatus, Order
 from turngraph.model.records import DispatchEntry, Turn
 from turngraph.store.forgetting.tombstones import Tombstones
 from turngraph.store.history import Detail, detail_columns
@@ -166,6 +166,6 @@ class Transaction:
     def _turn_id(self, session: OpenSession, reference: str | None) -> str | None:
         """A reference that names no turn is kept as sent."""
         if reference is not None and reference.isascii() and reference.isdigit() and len(reference) < 10:
-            turn = self.writer.first(Turn, session_id=session.id, number=int(reference))
+            turn = self.writer.first(Turn, Order.NEWEST_FIRST, session_id=session.id, number=int(reference))
             return turn.id if turn else reference
         return reference

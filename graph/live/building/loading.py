@@ -7,10 +7,11 @@ import secrets
 import sys
 import traceback
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from importlib import import_module
 from importlib.abc import Loader, MetaPathFinder
 from importlib.machinery import ModuleSpec
-from types import ModuleType
+from types import CodeType, ModuleType
 from typing import Any
 
 from turngraph.live.building.sources import SourceFolder, bad_resolver
@@ -65,7 +66,7 @@ class FolderPackage(MetaPathFinder, Loader):
         inspect.modulesbyfile[path] = module.__name__
         if not self.folder.built_in:
             vars(module)["__builtins__"] = vars(builtins) | {"__import__": self._import}
-        exec(compile(text, path, "exec", dont_inherit=True), vars(module))
+        exec(_compiled(text, path), vars(module))
 
     def _load_module(self, name: str) -> ModuleType:
         try:
@@ -96,6 +97,12 @@ class FolderPackage(MetaPathFinder, Loader):
                 module = builtins.__import__(own + dot + rest, globals, locals, fromlist or ())
                 return module if fromlist else sys.modules[own]
         return builtins.__import__(name, globals, locals, fromlist or (), level)
+
+
+@lru_cache(128)
+def _compiled(text: str, path: str) -> CodeType:
+    """A reload finds most files as they were."""
+    return compile(text, path, "exec", dont_inherit=True)
 
 
 def failing_place(error: BaseException, folders: Sequence[SourceFolder]) -> str | None:
