@@ -93,7 +93,8 @@ def summary(compaction: Compaction, context: Context, offset: Offset = 0, limit:
     store = context.store
     reported = store.content(compaction, "summary_chunk")
     parts = decode_parts(None, reported) if reported else _reply(store, summary_turn(compaction, context))
-    return sliced(text, offset, limit) if (text := text_of(parts)) else None
+    words = text_of(parts)
+    return sliced(words, offset, limit) if words else None
 
 
 @resolver(on="Compaction")

@@ -59,7 +59,7 @@ def stats_of(reader: Reader, scope: Scope, limit: int) -> list[Stat]:
             by=scope.by,
             cost=lambda: costs().get(key, Cost()),
             latency=lambda: latencies().get(key),
-            **{name: int(row[name]) for name in _COUNTS},  # type: ignore[arg-type]
+            **{name: int(row[name]) for name in _COUNTS},
         )
 
     return reader.together([stat(row) for row in rows])

@@ -27,13 +27,19 @@ _RECENT_CALLS = (
     .order_by(tool_calls.c.at.desc(), tool_calls.c.id.desc())
     .limit(_LOOP_WINDOW)
 )
+_RECENT_KEYS = _RECENT_CALLS.with_only_columns(tool_calls.c.call_key).subquery()
+_TIMES_MADE = sa.select(sa.func.count()).where(_RECENT_KEYS.c.call_key == sa.bindparam("key"))
 _CODES_OF_TURN = sa.select(warnings.c.code).where(warnings.c.turn_id == sa.bindparam("turn"))
 
 
 def add_warning(writer: Writer, turn: Turn, symptom: Symptom, at: datetime, *evidence: str | None) -> None:
     """A turn has each code once, however often it is reported."""
     if symptom.code not in writer.execute(_CODES_OF_TURN, {"turn": turn.id}).scalars().all():
-        place = {"session_id": turn.session_id, "turn_id": turn.id, "capture_id": turn.last_capture_id}
+        place: dict[str, Any] = {
+            "session_id": turn.session_id,
+            "turn_id": turn.id,
+            "capture_id": turn.last_capture_id,
+        }
         keep_warning(writer, Warning(id=new_id("warn"), at=at, **place, **symptom._asdict()), *evidence)
 
 
@@ -53,9 +59,10 @@ def drop_repeated_warnings(writer: Writer, turn: Turn) -> None:
 
 def runs_before(reader: Reader, call: ToolCall) -> list[ToolRun]:
     """The last few tool calls, newest first, if they repeat this one. Two views of one count once."""
-    rows = reader.rows(_RECENT_CALLS, {"session": call.session_id, "at": call.at})
-    if sum(call_key == call.call_key for *_, call_key, _ in rows) < REPEATS:
+    place = {"session": call.session_id, "at": call.at}
+    if reader.rows(_TIMES_MADE, place | {"key": call.call_key})[0][0] < REPEATS:
         return []
+    rows = reader.rows(_RECENT_CALLS, place)
     runs = {
         (turn_id, call_id or row_id): ToolRun(name, (call_key, result_key), status == ToolStatus.FAILED)
         for row_id, turn_id, call_id, name, status, call_key, result_key in rows

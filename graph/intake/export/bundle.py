@@ -67,7 +67,7 @@ def _logged(reader: Reader, family: list[Session]) -> Iterator[Event]:
         if from_the_wire or entry.type.startswith(_NOT_SHARED):
             continue
         detail, turn = detail_of(reader, entry), reader.follow(entry, "turn_id", Turn)
-        extras = {"origin": entry.origin, "turn": turn and turn.number}
+        extras: Event = {"origin": entry.origin, "turn": turn and turn.number}
         if entry.status is not DispatchStatus.APPLIED:
             extras |= {"failure": entry.failure, "effects": detail.effects, "durationMs": entry.duration_ms}
         event = _event(

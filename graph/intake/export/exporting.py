@@ -49,7 +49,9 @@ def _capture(reader: Reader, record_id: str) -> Capture:
 
 def _redactor(reader: Reader, session_id: str | None, fallback: str = "") -> Redactor:
     """Keyed by random ids that no bundle shows, so every export of a session has the same placeholders."""
-    firsts = (reader.first(kind, session_id=session_id) for kind in (Turn, Message)) if session_id else ()
+    firsts = [reader.first(Turn, session_id=session_id), reader.first(Message, session_id=session_id)]
     return Redactor(
-        (" ".join(record.id for record in firsts if record) or fallback or str(session_id)).encode()
+        (
+            " ".join(record.id for record in firsts if record and session_id) or fallback or str(session_id)
+        ).encode()
     )

@@ -43,7 +43,8 @@ def find_holders(reader: Reader, eraser: Eraser) -> list[Holder]:
 def erase_from(writer: Writer, holder: Holder, eraser: Eraser) -> None:
     table = holder.table
     this_row = [column == value for column, value in zip(table.primary_key, holder.key, strict=True)]
-    row = writer.execute(sa.select(*_cells(table)).where(*this_row)).mappings().first() or {}
+    if (row := writer.execute(sa.select(*_cells(table)).where(*this_row)).mappings().first()) is None:
+        return
     changes: dict[str, Any] = {}
     for name, value in row.items():
         if isinstance(value, str) and (erased := eraser.erase_text(value)) != value:

@@ -20,7 +20,7 @@ from turngraph.store.reader import Reader
 from turngraph.store.tables.forgotten import forgotten_sessions, forgotten_texts
 from turngraph.store.writer import Writer
 
-_SHAPE_BITS = 16
+_SHAPE_BYTES = 5
 _SALTS_TRIED = 8
 _FREE_FIELDS = ("session", "data", "failure", "effects", "result")
 _TEXTS = sa.select(*forgotten_texts.c["digest", "salt", "shape", "length"])
@@ -28,7 +28,7 @@ _SESSIONS = sa.select(forgotten_sessions)
 
 
 class _Text(NamedTuple):
-    """Hashing at every offset is slow, so `shape` says where to try: a salted bit for each opening byte."""
+    """Hashing at every offset is slow, so `shape` says where to try: 4 salted bits of each first byte."""
 
     digest: bytes
     salt: bytes
@@ -38,14 +38,14 @@ class _Text(NamedTuple):
     @classmethod
     def of(cls, spelling: bytes) -> "_Text":
         salts = [secrets.token_bytes(32) for _ in range(_SALTS_TRIED)]
-        shapes = {salt: spelling[:_SHAPE_BITS].translate(_bit_table(salt)) for salt in salts}
-        # A shape of equal bits would match all along a run of spaces.
+        shapes = {salt: spelling[:_SHAPE_BYTES].translate(_blur(salt)) for salt in salts}
+        # A shape of equal values would match all along a run of spaces.
         salt = max(salts, key=lambda each: len(set(shapes[each])))
         return cls(hashlib.sha256(salt + spelling).digest(), salt, shapes[salt], len(spelling))
 
     def found_in(self, data: bytes) -> Iterator[bytes]:
-        bits, at = data.translate(_bit_table(self.salt)), -1
-        while (at := bits.find(self.shape, at + 1)) >= 0:
+        blurred, at = data.translate(_blur(self.salt)), -1
+        while (at := blurred.find(self.shape, at + 1)) >= 0:
             if hashlib.sha256(self.salt + data[at : at + self.length]).digest() == self.digest:
                 yield data[at : at + self.length]
                 return
@@ -107,5 +107,5 @@ def _session_digest(session_id: str) -> bytes:
 
 
 @lru_cache(256)
-def _bit_table(salt: bytes) -> bytes:
-    return bytes(salt[value // 8] >> value % 8 & 1 for value in range(256))
+def _blur(salt: bytes) -> bytes:
+    return bytes(value % 16 for value in hashlib.shake_128(salt).digest(256))
