@@ -1,0 +1,29 @@
+// Numbers and times as people read them.
+
+const WHOLE = new Intl.NumberFormat("en");
+const COMPACT = new Intl.NumberFormat("en", { notation: "compact", maximumFractionDigits: 1 });
+const CLOCK = { hour: "2-digit", minute: "2-digit", second: "2-digit", hourCycle: "h23" };
+const TIME = new Intl.DateTimeFormat("en", CLOCK);
+const DATE_AND_TIME = new Intl.DateTimeFormat("en", { month: "short", day: "numeric", ...CLOCK });
+
+export const whole = (number) => (number == null ? null : WHOLE.format(number));
+export const compact = (number) => COMPACT.format(number);
+export const counted = (number, noun) => `${whole(number)} ${noun}${number === 1 ? "" : "s"}`;
+export const words = (constant) => constant.toLowerCase().replaceAll("_", " ");
+export const dollars = (amount) => (amount == null ? null : `$${amount.toFixed(amount < 1 ? 3 : 2)}`);
+
+export function cachedShare({ cacheReadTokens, inputTokens }) {
+  return inputTokens ? `${Math.round((100 * Number(cacheReadTokens)) / Number(inputTokens))}%` : null;
+}
+
+export function duration(ms) {
+  if (ms == null) return null;
+  if (ms < 1000) return `${Math.round(ms)} ms`;
+  return ms < 120_000 ? `${(ms / 1000).toFixed(1)} s` : `${whole(Math.round(ms / 60_000))} min`;
+}
+
+/** In the reader's zone, with the date unless it is today's. */
+export function moment(iso) {
+  const date = new Date(iso);
+  return (date.toDateString() === new Date().toDateString() ? TIME : DATE_AND_TIME).format(date);
+}

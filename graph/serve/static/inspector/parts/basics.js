@@ -1,0 +1,60 @@
+// Small pieces that most views use.
+
+import { h } from "../dom.js";
+import { counted, moment, words } from "../format.js";
+import { href } from "../routes.js";
+
+const TONES = {
+  OK: "good", ANSWERED: "good", APPLIED: "good", HIT: "good", ADDED: "good",
+  FAILED: "bad", INTERRUPTED: "bad", BLOCKED: "bad", REMOVED: "bad",
+  ABORTED: "warn", UNANSWERED: "warn", CHANGED: "warn", EDITED: "warn", EXPIRED: "warn", MISSED: "warn",
+  RUNNING: "busy", PENDING: "busy",
+};
+
+export const badge = (text, tone) => h("span.badge", { class: tone }, text);
+export const statusBadge = (status) => badge(words(status), TONES[status]);
+export const errorBadge = ({ status, kind }) => badge([status, words(kind)].filter(Boolean).join(" "), "bad");
+export const time = (at) => h("time", { datetime: at, title: at }, moment(at));
+export const code = (text) => (text == null ? null : h("code", text));
+export const nameOf = (session) => session.name?.trim() || session.id;
+export const sessionLink = (session, at) => session && h("a", { href: href("session", { id: session.id, at }) }, nameOf(session));
+export const turnLink = (turn) => turn && h("a", { href: href("turn", { id: turn.id }) }, `Turn ${turn.number}`);
+
+/** A view's title, under links to what it is part of. */
+export function heading(title, trail = [], ...beside) {
+  const steps = trail.filter(Boolean).map((step) => h("li", step));
+  return h("div.heading", steps.length > 0 && h("ol.trail", steps), h("div.titled", h("h1", title), beside));
+}
+
+export function section(title, ...content) {
+  return h("section", { "aria-label": title }, h("h2", title), content);
+}
+
+/** Labelled values, leaving out those that are unknown. */
+export function facts(values, layout = "across") {
+  const known = Object.entries(values).filter(([, value]) => value != null && value !== false);
+  return h("dl.facts", { class: layout }, known.map(([label, value]) => h("div", { key: label }, h("dt", label), h("dd", value))));
+}
+
+/** Each column is its title, a function from a row to its cell, and optionally a class. */
+export function table(rows, columns) {
+  const cells = (row) => columns.map(([, cell, kind]) => h("td", { class: kind }, cell(row)));
+  return h("div.card.wide", h("table",
+    h("thead", h("tr", columns.map(([title, , kind]) => h("th", { scope: "col", class: kind }, title)))),
+    h("tbody", rows.map((row) => h("tr", { key: row.id }, cells(row))))));
+}
+
+export function pager(view, { totalCount, pageInfo }, params, noun) {
+  return h("p.pager",
+    h("span.quiet", counted(totalCount, noun)),
+    params.after && h("a", { href: href(view) }, "Newest"),
+    pageInfo.hasNextPage && h("a", { href: href(view, { after: pageInfo.endCursor }) }, "Older"));
+}
+
+export function notFound(noun, id) {
+  return [
+    heading(`No such ${noun}`),
+    h("p", `This store holds no ${noun} with the id `, code(id), ". It may have been dropped or forgotten. ",
+      h("a", { href: href("sessions") }, "See the sessions"), "."),
+  ];
+}

@@ -1,0 +1,108 @@
+// The graph itself: search its attributes, and see the path to one.
+
+import { h } from "../dom.js";
+import { counted } from "../format.js";
+import { code, facts, heading, section } from "../parts/basics.js";
+import { layOut, map, typeOf } from "../parts/map.js";
+import { graphiqlHref, href } from "../routes.js";
+
+export const SECTION = "graph";
+
+const TYPING_PAUSE_MS = 200;
+const QUERY = `query Graph($matching: String, $searching: Boolean!, $coordinate: String!, $chosen: Boolean!) {
+  graph {
+    fingerprint reloadError
+    attributes(matching: $matching, first: 15) @include(if: $searching) {
+      totalCount
+      nodes { coordinate description }
+    }
+    attribute(coordinate: $coordinate) @include(if: $chosen) {
+      coordinate type description path query variables
+      arguments { name type }
+    }
+  }
+  activityCursor
+}`;
+
+export function question({ matching = "", attribute = "" }) {
+  const variables = { matching, searching: matching.trim() !== "", coordinate: attribute, chosen: attribute !== "" };
+  return { query: QUERY, variables };
+}
+
+export async function complete(data, visit) {
+  const { kept } = visit;
+  if (kept.fingerprint !== data.graph.fingerprint) {
+    const lists = [listAll(visit, "nodes", "name description path fields"), listAll(visit, "edges", "coordinate source target")];
+    kept.layout = layOut(...(await Promise.all(lists)));
+    kept.fingerprint = data.graph.fingerprint;
+  }
+  return { ...data, layout: kept.layout };
+}
+
+async function listAll(visit, field, selection) {
+  const query = `query InspectorMap($after: String) {
+    graph { ${field}(first: 200, after: $after) { nodes { ${selection} } pageInfo { hasNextPage endCursor } } }
+  }`;
+  const found = [];
+  for (let page; !page || page.pageInfo.hasNextPage; found.push(...page.nodes)) {
+    page = (await visit.ask(query, { after: page?.pageInfo.endCursor })).graph[field];
+  }
+  return found;
+}
+
+export function render({ graph: { attributes, attribute, reloadError }, layout }, visit) {
+  const { matching, type, attribute: chosen } = visit.params;
+  const { node } = layout.boxes.get(type ?? (attributes ? null : "Query")) ?? {};
+  const listed = node ? node.fields.map((field) => ({ coordinate: `${node.name}.${field}` })) : (attributes?.nodes ?? []);
+  const choice = ({ coordinate, description }) => h("li", { key: coordinate },
+    h("a.choice.stacked", { href: href("graph", { matching, type, attribute: coordinate }), "aria-current": coordinate === chosen && "true" },
+      code(coordinate), description && h("span.quiet.small", description)));
+  const drawing = map(layout, {
+    path: attribute?.path ?? (type && node ? [...node.path, `${type}.`] : []),
+    selected: attribute ? null : type,
+    matching: new Set(node ? [] : listed.map(({ coordinate }) => layout.boxOf(typeOf(coordinate)))),
+    hrefOf: (name) => href("graph", { type: name }),
+  });
+  return [
+    heading("Graph"),
+    reloadError && h("pre.notice.warn", `The latest reload was refused: ${reloadError}`),
+    h("div.columns.sidebar",
+      section("Attributes",
+        searchBox(visit),
+        h("p.quiet.small", { role: "status" }, node ? node.description : summary(attributes)),
+        listed.length > 0 && h("ul.card.choices", listed.map(choice))),
+      h("div",
+        attribute === null && chosen && h("p.notice.warn", "No query reaches ", code(chosen), "."),
+        attribute && details(attribute),
+        section("Map", h("div.card.wide", drawing)))),
+  ];
+}
+
+function summary(attributes) {
+  if (!attributes?.totalCount) return "Nothing matches. Try other words.";
+  const { totalCount, nodes } = attributes;
+  return totalCount > nodes.length ? `The best ${nodes.length} of ${totalCount}.` : `${counted(totalCount, "attribute")}.`;
+}
+
+function searchBox({ kept, params }) {
+  // While it is typed in, the box is ahead of the URL.
+  const value = document.activeElement?.type === "search" ? document.activeElement.value : (params.matching ?? "");
+  const oninput = ({ target }) => {
+    clearTimeout(kept.typing);
+    const search = () => target.isConnected && location.replace(href("graph", { matching: target.value || null }));
+    kept.typing = setTimeout(search, TYPING_PAUSE_MS);
+  };
+  return h("input", { type: "search", "aria-label": "Search attributes", placeholder: "Search, as in: cache tokens", value, oninput });
+}
+
+function details(attribute) {
+  const signature = ({ name, type }) => `${name}: ${type}`;
+  return section(attribute.coordinate, h("div.card.padded",
+    h("p.verdict", attribute.description),
+    facts({
+      Path: h("ol.trail.path", attribute.path.map((step) => h("li", code(step)))),
+      Type: code(attribute.type),
+      Arguments: attribute.arguments.length > 0 && code(attribute.arguments.map(signature).join(", ")),
+      Query: [h("pre", attribute.query), h("a", { href: graphiqlHref(attribute) }, "Try this query")],
+    }, "down")));
+}
