@@ -2,13 +2,16 @@
 
 import logging
 import threading
+from dataclasses import replace
 from datetime import timedelta
 
 from turngraph.dispatch.dispatcher import Dispatcher
 from turngraph.intake.budget import Budget
 from turngraph.intake.call import Call, Ending
-from turngraph.intake.recording import LEASE, Recording, Step
+from turngraph.intake.recording import LEASE, Recording, Step, Written
 from turngraph.model import limits
+from turngraph.model.kinds import Outcome
+from turngraph.model.records import Capture
 from turngraph.model.refusal import Refusal
 from turngraph.store.chunks import in_batches
 from turngraph.store.store import StoreUnavailable
@@ -43,6 +46,7 @@ class Recorder:
         self._active: dict[str, Recording] = {}
         self._request_bytes: dict[str, int] = {}
         self._ended: set[str] = set()
+        self._in_doubt: dict[Recording, Written] = {}
         self._changed = threading.Condition()
         self._rounds_asked = self._rounds_done = 0
         self._stopping = False
@@ -138,9 +142,10 @@ class Recorder:
         return self._stopping or self._rounds_asked > self._rounds_done
 
     def _write_round(self, recordings: list[Recording], *, eager: bool) -> None:
-        steps = [step for recording in recordings for step in self._steps_of(recording, eager)]
-        steps.sort(key=lambda step: step.happened)
         try:
+            self._settle_doubts()
+            steps = [step for recording in recordings for step in self._steps_of(recording, eager)]
+            steps.sort(key=lambda step: step.happened)
             for batch in in_batches(steps, _STEPS_PER_TRANSACTION):
                 self._write(batch)
                 self._note_outage(None)
@@ -157,6 +162,18 @@ class Recorder:
                 if call.ending and (self._stopping or waited > self.lease):
                     self._lose(recording, error.message)
         self._release(recordings)
+
+    def _settle_doubts(self) -> None:
+        """A connection can break after the database has committed, and writing again would count twice."""
+        if not self._in_doubt:
+            return
+        with self._dispatcher.store.read() as reader:
+            for recording, attempted in self._in_doubt.items():
+                if capture := reader.get(Capture, recording.call.id):
+                    ended = capture.outcome not in (Outcome.RUNNING, Outcome.INTERRUPTED)
+                    closed_now = ended and not recording.written.closed
+                    recording.written = attempted if closed_now else replace(recording.written, opened=True)
+        self._in_doubt = {}
 
     def _note_outage(self, outage: str | None) -> None:
         if outage and not self.outage:
@@ -181,6 +198,8 @@ class Recorder:
                 for step in steps:
                     step.write(transaction)
         except Exception as error:
+            if isinstance(error, StoreUnavailable):
+                self._in_doubt = {step.recording: step.recording.written for step in steps}
             for recording, written in before:
                 recording.written = written
             if isinstance(error, StoreUnavailable):

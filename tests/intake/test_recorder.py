@@ -1,0 +1,43 @@
+from contextlib import contextmanager
+
+from support.incidents import outcomes, recorder_of
+from support.pruning import fail, work
+from support.service import eventually
+from turngraph.intake import recorder
+from turngraph.store.failures import StoreUnavailable
+
+
+def test_a_commit_whose_answer_was_lost_is_not_written_twice(service, monkeypatch):
+    dispatcher = service.runtime.dispatcher
+    real = dispatcher.transaction
+
+    @contextmanager
+    def committed_but_cut_off(origin):
+        with real(origin) as transaction:
+            yield transaction
+        raise StoreUnavailable("the store", "the connection is lost")
+
+    monkeypatch.setattr(dispatcher, "transaction", committed_but_cut_off)
+    chat, _ = work(service, 2)
+    fail(service, 400, "req_1", chat=chat)
+    eventually(lambda: recorder_of(service)["callsInFlight"] == 0)
+
+    assert outcomes(service) == ["OK", "OK", "FAILED"]
+    assert recorder_of(service).items() >= {("recordedCalls", 3), ("lostCalls", 0)}
+    assert service.ask("{ usage { outputTokens } errors { totalCount } }") == {
+        "usage": {"outputTokens": 40},
+        "errors": {"totalCount": 1},
+    }
+
+
+def test_a_call_made_while_the_recorder_is_far_behind_is_still_answered_and_recorded(service, monkeypatch):
+    monkeypatch.setattr(recorder, "_LONGEST_BACKLOG", 1)
+    running = service.runtime.recorder
+
+    with service.runtime.store.write():
+        work(service, 2)
+        eventually(lambda: running.is_behind)
+        work(service, 1, "late")
+
+    eventually(lambda: outcomes(service) == ["OK"] * 3)
+    eventually(lambda: not running.is_behind)
