@@ -1,6 +1,7 @@
 """turngraph copy."""
 
-from contextlib import closing
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
 from typing import Annotated
 
 from typer import Argument
@@ -8,6 +9,7 @@ from typer import Argument
 from turngraph.cli import options
 from turngraph.cli.connection import store_location
 from turngraph.cli.output import say, say_json
+from turngraph.model.refusal import Refusal
 
 
 def copy(
@@ -19,9 +21,24 @@ def copy(
     from turngraph.store.copying import copy_store
     from turngraph.store.store import Store
 
-    with closing(Store(store_location(source))) as original, closing(Store(target)) as duplicate:
+    with ExitStack() as stack:
+        with _about("SOURCE"):
+            original = stack.enter_context(closing(Store(store_location(source), create=False)))
+        with _about("TARGET"):
+            duplicate = stack.enter_context(closing(Store(target)))
         rows = copy_store(original, duplicate)
     if as_json:
         return say_json({"target": duplicate.name, "rows": rows})
-    counts = ", ".join(f"{rows[name]:,} {name}" for name in ("sessions", "turns", "captures", "errors"))
-    say(f"Copied {counts} and {rows['entries']:,} log entries to {duplicate.name}.")
+    counts = ", ".join(
+        f"{name} {rows[name]:,}" for name in ("sessions", "turns", "captures", "errors", "entries")
+    )
+    say(f"Copied to {duplicate.name}: {counts}.")
+
+
+@contextmanager
+def _about(argument: str) -> Iterator[None]:
+    """A store's refusals point at --store, which this command does not have."""
+    try:
+        yield
+    except Refusal as refusal:
+        raise Refusal(refusal.code, refusal.message, argument) from None

@@ -12,7 +12,7 @@ _MOST_SHOWN = 50
 def verify(store: options.Store = None, as_json: options.Json = False) -> None:
     """Check every chunk against its digest, every reference count and the references between records.
 
-    Exits 1 if anything is damaged. It changes nothing, and a server may be running.
+    Exits 1 if anything is damaged. It mends nothing. A server may be running.
     """
     from turngraph.store.verifying import verify_store
 

@@ -23,11 +23,13 @@ STEPS: Sequence[Step] = ()
 _POSTGRES_MIGRATION_LOCK = 0x7475726E
 
 
-def migrate(engine: sa.Engine, name: str, steps: Sequence[Step] = STEPS) -> None:
+def migrate(engine: sa.Engine, name: str, steps: Sequence[Step] = STEPS, *, create: bool = True) -> None:
     """Create or upgrade the store, in one transaction. What is not ours is left untouched."""
     latest = len(steps) + 1
     with engines.begin(engine, writing=False) as connection:
         found = _format_of(connection, name, latest)
+    if found is None and not create:
+        raise Refusal("NO_STORE", f"{name} is empty. Check the path or the database's name.", "--store")
     engines.prepare(engine)
     if found == latest:
         return

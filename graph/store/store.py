@@ -23,7 +23,9 @@ _QUEUE_PATIENCE = 6
 
 
 class Store:
-    def __init__(self, location: str | Path, lock_wait: float = engines.LOCK_WAIT_SECONDS) -> None:
+    def __init__(
+        self, location: str | Path, lock_wait: float = engines.LOCK_WAIT_SECONDS, *, create: bool = True
+    ) -> None:
         location = str(location)
         # Safe to show: an absolute path, or a URL without its password.
         self.name = (
@@ -41,7 +43,7 @@ class Store:
         self._write_lock = threading.Lock()
         try:
             with explaining_failures(self.name):
-                migrate(self.engine, self.name)
+                migrate(self.engine, self.name, create=create)
         except BaseException:
             self.close()
             raise

@@ -50,7 +50,7 @@ class Verification:
 
 def verify_store(location: str) -> Verification:
     try:
-        with closing(Store(location)) as store, store.read() as reader:
+        with closing(Store(location, create=False)) as store, store.read() as reader:
             return verify(reader)
     except Refusal as refusal:
         if refusal.code != "STORE_DAMAGED":

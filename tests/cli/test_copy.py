@@ -31,7 +31,7 @@ def test_a_store_goes_to_postgresql_and_back_unchanged(service, store_location, 
     back = str(tmp_path / "back.db")
 
     with postgres.database() as url:
-        assert "Copied 1 sessions, 6 turns" in turngraph("copy", store_location, url).stdout
+        assert "sessions 1, turns 6" in turngraph("copy", store_location, url).stdout
         assert turngraph("copy", url, back).returncode == 0
         assert rows_of(back) == rows_of(url) == rows_of(store_location)
         with Runtime(url) as moved:
@@ -72,5 +72,5 @@ def test_a_target_that_holds_anything_is_refused(service, store_location, tmp_pa
 
 
 def test_a_mistyped_source_makes_no_target(tmp_path):
-    assert "NO_STORE" in turngraph("copy", tmp_path / "typo.db", tmp_path / "target.db").stderr
+    assert "NO_STORE at SOURCE" in turngraph("copy", tmp_path / "typo.db", tmp_path / "target.db").stderr
     assert list(tmp_path.glob("*.db")) == []

@@ -9,6 +9,7 @@ from support.incidents import damage_in
 from support.pruning import fail, work
 from support.service import eventually
 from turngraph.model.records import Capture, Message
+from turngraph.model.refusal import Refusal
 from turngraph.store import packing
 from turngraph.store.tables.content import chunk_data
 
@@ -68,3 +69,13 @@ def test_overwritten_pages_are_reported_as_damage(recorded, store_location, tmp_
 
     assert done.returncode == 1
     assert done.stdout.startswith("FILE_DAMAGED")
+
+
+def test_a_backup_cut_to_nothing_is_not_called_sound(tmp_path):
+    empty = tmp_path / "backup.db"
+    empty.touch()
+
+    with pytest.raises(Refusal, match="is empty"):
+        damage_in(empty)
+
+    assert empty.read_bytes() == b""
