@@ -5,11 +5,15 @@ const COMPACT = new Intl.NumberFormat("en", { notation: "compact", maximumFracti
 const CLOCK = { hour: "2-digit", minute: "2-digit", second: "2-digit", hourCycle: "h23" };
 const TIME = new Intl.DateTimeFormat("en", CLOCK);
 const DATE_AND_TIME = new Intl.DateTimeFormat("en", { month: "short", day: "numeric", ...CLOCK });
+const ERROR_NAMES = {
+  AUTH: "not authorised", SERVER: "server error", STREAM: "broken stream", TRANSPORT: "no reply", UNKNOWN: "error",
+};
 
 export const whole = (number) => (number == null ? null : WHOLE.format(number));
 export const compact = (number) => COMPACT.format(number);
 export const counted = (number, noun) => `${whole(number)} ${noun}${number === 1 ? "" : "s"}`;
 export const words = (constant) => constant.toLowerCase().replaceAll("_", " ");
+export const errorName = (kind) => ERROR_NAMES[kind] ?? words(kind);
 export const dollars = (amount) => (amount == null ? null : `$${amount.toFixed(amount < 1 ? 3 : 2)}`);
 
 export function cachedShare({ cacheReadTokens, inputTokens }) {

@@ -42,14 +42,14 @@ function start(root) {
     const view = VIEWS.get(name) ?? sessions;
     // Within one place, such as the entries of one log, what is shown stays until the next is loaded.
     const arrived = JSON.stringify([name, params.id, params.after]);
-    const [isFirst, moved] = [!visit, arrived !== place];
-    const shown = moved ? null : visit.data;
-    visit?.leave();
-    visit = new Visit(view, params, moved ? {} : visit.kept, draw);
-    visit.data = shown;
+    const moved = arrived !== place;
+    const before = visit;
+    before?.leave();
+    visit = new Visit(view, params, moved ? {} : before.kept, draw);
+    if (before) Object.assign(visit, { connection: before.connection, data: moved ? null : before.data });
     place = arrived;
     draw();
-    if (moved && !isFirst) root.querySelector("main").focus({ preventScroll: true });
+    if (moved && before) root.querySelector("main").focus({ preventScroll: true });
     visit.stay(() => moved && reveal());
   }
 
@@ -62,9 +62,9 @@ function start(root) {
     const target = root.querySelector(".target");
     if (history.state) scrollTo(0, history.state.scrollY);
     else target?.scrollIntoView({ block: "center" });
-    for (const mark of root.querySelectorAll(".scrolls mark")) {
-      const pane = mark.closest(".scrolls");
-      if (mark === pane.querySelector("mark")) pane.scrollTop = mark.offsetTop - pane.clientHeight / 3;
+    for (const pane of root.querySelectorAll(".scrolls, .choices")) {
+      const mark = pane.querySelector("mark, [aria-current]");
+      if (mark && mark.offsetTop + mark.offsetHeight > pane.clientHeight) pane.scrollTop = mark.offsetTop - pane.clientHeight / 3;
     }
   }
 

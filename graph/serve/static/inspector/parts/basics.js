@@ -1,7 +1,7 @@
 // Small pieces that most views use.
 
 import { h } from "../dom.js";
-import { counted, moment, words } from "../format.js";
+import { counted, errorName, moment, words } from "../format.js";
 import { href } from "../routes.js";
 
 const TONES = {
@@ -13,12 +13,18 @@ const TONES = {
 
 export const badge = (text, tone) => h("span.badge", { class: tone }, text);
 export const statusBadge = (status) => badge(words(status), TONES[status]);
-export const errorBadge = ({ status, kind }) => badge([status, words(kind)].filter(Boolean).join(" "), "bad");
+export const errorBadge = ({ status, kind }) => badge(`${status >= 400 ? `${status} ` : ""}${errorName(kind)}`, "bad");
 export const time = (at) => h("time", { datetime: at, title: at }, moment(at));
 export const code = (text) => (text == null ? null : h("code", text));
 export const nameOf = (session) => session.name?.trim() || session.id;
-export const sessionLink = (session, at) => session && h("a", { href: href("session", { id: session.id, at }) }, nameOf(session));
+export const sessionLink = (session, at) =>
+  session && h("a", { href: href("session", { id: session.id, at }) }, nameOf(session));
 export const turnLink = (turn) => turn && h("a", { href: href("turn", { id: turn.id }) }, `Turn ${turn.number}`);
+
+/** One of turngraph's own sentences, in which names stand between backticks. */
+export function sentence(text) {
+  return text.split(/`([^`]+)`/).map((piece, index) => (index % 2 ? h("code.name", piece) : piece));
+}
 
 /** A view's title, under links to what it is part of. */
 export function heading(title, trail = [], ...beside) {

@@ -23,10 +23,11 @@ export function layOut(nodes, edges) {
     let free = MARGIN;
     for (const node of column) {
       const parent = boxes.get(parentOf(node));
-      // Level with its parent where there is room, and Query halfway down its children.
-      const wish = parent ? (parent.parent ? parent.y : 0) : (childrenOf(node).length * ROW) / 2;
-      boxes.set(node.name, { node, parent, x, y: Math.max(free, wish - (parent?.parent ? ROW * 3 : 0)) });
-      free = boxes.get(node.name).y + ROW;
+      // Query stands halfway down its children. Theirs begin a little above their parent, where there is room.
+      const wish = !parent ? (childrenOf(node).length * ROW) / 2 : parent.parent ? parent.y - 3 * ROW : 0;
+      const y = Math.max(free, wish);
+      boxes.set(node.name, { node, parent, x, y });
+      free = y + ROW;
     }
     column = column.flatMap((parent) => childrenOf(parent).sort((one, other) => one.name.localeCompare(other.name)));
   }

@@ -6,11 +6,13 @@ import { href } from "../routes.js";
 
 const [TOP, HEIGHT, BELOW] = [18, 130, 32];
 // A short session's bars keep a modest width.
-const FEWEST_SLOTS = 16;
+const FEWEST_SLOTS = 12;
 const MOST_LABELS = 8;
 
-const context = (turn) => Number(turn.usage?.inputTokens ?? 0);
-const cached = (turn) => Number(turn.usage?.cacheReadTokens ?? 0);
+// A turn's own usage adds up its attempts, so a retry would look like a context of twice the size.
+const usageOf = (turn) => turn.captures.findLast((capture) => capture.usage)?.usage ?? turn.usage;
+const context = (turn) => Number(usageOf(turn)?.inputTokens ?? 0);
+const cached = (turn) => Number(usageOf(turn)?.cacheReadTokens ?? 0);
 
 /** `turns` are newest first. Null if none of them reported usage. */
 export function plot(turns, compactions) {
@@ -24,7 +26,7 @@ export function plot(turns, compactions) {
   const bars = (size) => shown
     .map((turn, slot) => `M${slot + gap} 1v${-(size(turn) / ceiling).toFixed(4)}h${1 - 2 * gap}V1z`).join("");
   const afterCompaction = new Set(compactions.map((each) => each.turnAfter?.id));
-  const labelEvery = Math.ceil(slots / MOST_LABELS);
+  const labelEvery = Math.ceil(shown.length / MOST_LABELS);
   const base = TOP + HEIGHT;
   const label = `Context size over ${counted(shown.length, "turn")}, at most ${whole(largest)} tokens`;
 

@@ -1,9 +1,8 @@
 // A request as it was sent, beside what changed in it since an earlier one.
 
-import { download } from "../api.js";
 import { h } from "../dom.js";
-import { whole } from "../format.js";
-import { code, section, statusBadge, turnLink } from "./basics.js";
+import { code, section, sentence, statusBadge, turnLink } from "./basics.js";
+import { bodyCaption } from "./body-caption.js";
 import { jsonTree } from "./json-tree.js";
 
 const MOST_CHANGES = 50;
@@ -29,11 +28,11 @@ export function requestAndDiff(sent, visit, marks) {
   return h("div.columns", request(sent, visit, marks), diff(sent, marks));
 }
 
-function request({ id, request: { json, text, size, omission, downloadPath } }, visit, marks) {
-  const save = () => download(downloadPath, `${id}-request.txt`).catch((error) => visit.report(error));
+function request({ id, request: payload }, visit, marks) {
+  const { json, text, omission } = payload;
   return section("Request",
     h("div.card",
-      h("p.caption", h("span", `${whole(size)} bytes, as sent`), h("button.link", { onclick: save }, "Download")),
+      bodyCaption(payload, json === null ? text : null, visit),
       omission && h("p.notice.warn", omission),
       h("div.scrolls", { tabindex: 0 }, json === null ? h("pre", text) : jsonTree(json, visit, { name: id, marks }))));
 }
@@ -51,8 +50,8 @@ export function change({ kind, pointer, summary, before, after }, marks = []) {
   // A removed element's pointer leads into the earlier request.
   const holdsMark = kind !== "REMOVED" && marks.some((mark) => `${mark}/`.startsWith(`${pointer}/`));
   return h("li.change", { class: holdsMark && "implicated" },
-    h("p.line", statusBadge(kind), code(pointer), holdsMark && h("span.quiet", "holds the marked block")),
-    before === null && after === null && h("p", summary),
+    h("p.line", statusBadge(kind), code(pointer), holdsMark && h("span.quiet.small", "holds the marked block")),
+    before === null && after === null && h("p", sentence(summary)),
     before !== null && h("del", before),
     after !== null && h("ins", after));
 }

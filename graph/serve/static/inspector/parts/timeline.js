@@ -3,7 +3,7 @@
 import { h } from "../dom.js";
 import { cachedShare, counted, duration, whole, words } from "../format.js";
 import { href } from "../routes.js";
-import { badge, errorBadge, statusBadge, time, turnLink } from "./basics.js";
+import { badge, errorBadge, sentence, statusBadge, time, turnLink } from "./basics.js";
 
 export function timeline(session, turns, visit) {
   const { at: target } = visit.params;
@@ -69,7 +69,7 @@ function toolLine(call, target) {
 }
 
 function warningLine(warning, target) {
-  return line(warning, target, badge(warning.code, "warn"), h("span.fills", warning.explanation));
+  return line(warning, target, badge(warning.code, "warn"), h("span.fills", sentence(warning.explanation)));
 }
 
 function compactionLine(compaction, target) {

@@ -1,8 +1,9 @@
 // One failed attempt: its diagnosis, the offending block in the request, and the diff beside it.
 
 import { h } from "../dom.js";
-import { words } from "../format.js";
-import { badge, code, facts, heading, notFound, section, sessionLink, time, turnLink } from "../parts/basics.js";
+import { errorName, words } from "../format.js";
+import { badge, code, facts, heading, notFound, section, sentence, sessionLink, time, turnLink } from "../parts/basics.js";
+import { bodyCaption } from "../parts/body-caption.js";
 import { change, loadRequest, requestAndDiff } from "../parts/request.js";
 import { href } from "../routes.js";
 
@@ -14,7 +15,7 @@ const QUERY = `query Error($id: ID!) {
     session { id name }
     turn { id number outcome }
     lastGoodTurn { id number }
-    capture { id }
+    capture { id response { size downloadPath } }
     cause {
       code pointer explanation fix origin evidence
       firstSentIn { id number }
@@ -48,11 +49,11 @@ export async function complete(data, visit) {
 export function render({ error, sent, explain }, visit) {
   if (!error) return notFound("error", visit.params.id);
   const { cause, session } = error;
-  const kind = words(error.kind);
+  const kind = errorName(error.kind);
   return [
     heading(kind[0].toUpperCase() + kind.slice(1),
       [h("a", { href: href("errors") }, "Errors"), sessionLink(session, error.id), turnLink(error.turn)],
-      error.status !== null && badge(error.status, "bad"),
+      error.status !== null && badge(`HTTP ${error.status}`, error.status >= 400 && "bad"),
       error.turn?.outcome === "OK" && badge("a retry succeeded", "good")),
     h("pre.notice.bad", error.message),
     facts({
@@ -61,7 +62,6 @@ export function render({ error, sent, explain }, visit) {
       Model: error.model,
       "Request id": code(error.requestId),
       Id: code(error.id),
-      "The harness said": error.harnessMessage !== error.message && error.harnessMessage,
     }),
     section("Diagnosis", h("div.card.padded",
       cause ? diagnosis(cause, session) : [h("p.verdict", VERDICTS[error.verdict]), h("pre.quiet", explain)])),
@@ -69,7 +69,10 @@ export function render({ error, sent, explain }, visit) {
     cause?.alterations.length > 0 && section("How the reply was altered before it was sent back",
       h("ul.card.rows", cause.alterations.map((each) => change(each)))),
     error.findings.length > 0 && section("Findings", h("ul.card.rows", error.findings.map(finding))),
-    error.rawText ? section("Response", h("pre.card.padded", error.rawText)) : null,
+    error.harnessMessage && error.harnessMessage !== error.message
+      ? section("As the harness reported it", h("pre.card.padded", error.harnessMessage))
+      : null,
+    error.rawText ? response(error, visit) : null,
   ];
 }
 
@@ -77,14 +80,20 @@ function diagnosis(cause, session) {
   const entries = (session && cause.dispatchLog?.nodes) || [];
   const entryLink = ({ seq, type }) => h("a", { href: href("state", { id: session.id, seq }) }, type);
   return [
-    h("p.verdict", cause.explanation),
+    h("p.verdict", sentence(cause.explanation)),
     facts({
-      Fix: cause.fix,
-      Where: h("span.line", code(cause.pointer), badge(cause.code), cause.firstSentIn && h("span", "first sent in ", turnLink(cause.firstSentIn))),
-      Origin: [h("strong", words(cause.origin)), ` · ${cause.evidence} `, turnLink(cause.producedBy)],
-      "Just before": entries.length > 0 && h("span.line", entries.map(entryLink)),
+      Fix: sentence(cause.fix),
+      Where: h("span.line", code(cause.pointer), badge(cause.code),
+        cause.firstSentIn && h("span", "first sent in ", turnLink(cause.firstSentIn))),
+      Origin: [h("strong", words(cause.origin)), sentence(` · ${cause.evidence} `), turnLink(cause.producedBy)],
+      "Just before": entries.length > 0 && h("span.links", entries.map(entryLink)),
     }, "down"),
   ];
+}
+
+function response({ capture, rawText }, visit) {
+  return section("Response",
+    h("div.card", capture?.response && bodyCaption(capture.response, rawText, visit), h("pre.padded", rawText)));
 }
 
 function finding({ id, at, author, summary, fix }) {

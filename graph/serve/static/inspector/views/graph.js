@@ -2,7 +2,7 @@
 
 import { h } from "../dom.js";
 import { counted } from "../format.js";
-import { code, facts, heading, section } from "../parts/basics.js";
+import { code, facts, heading, section, sentence } from "../parts/basics.js";
 import { layOut, map, typeOf } from "../parts/map.js";
 import { graphiqlHref, href } from "../routes.js";
 
@@ -56,7 +56,7 @@ export function render({ graph: { attributes, attribute, reloadError }, layout }
   const listed = node ? node.fields.map((field) => ({ coordinate: `${node.name}.${field}` })) : (attributes?.nodes ?? []);
   const choice = ({ coordinate, description }) => h("li", { key: coordinate },
     h("a.choice.stacked", { href: href("graph", { matching, type, attribute: coordinate }), "aria-current": coordinate === chosen && "true" },
-      code(coordinate), description && h("span.quiet.small", description)));
+      code(coordinate), description && h("span.quiet.small", sentence(description))));
   const drawing = map(layout, {
     path: attribute?.path ?? (type && node ? [...node.path, `${type}.`] : []),
     selected: attribute ? null : type,
@@ -69,7 +69,7 @@ export function render({ graph: { attributes, attribute, reloadError }, layout }
     h("div.columns.sidebar",
       section("Attributes",
         searchBox(visit),
-        h("p.quiet.small", { role: "status" }, node ? node.description : summary(attributes)),
+        h("p.quiet.small", { role: "status" }, node ? sentence(node.description) : summary(attributes)),
         listed.length > 0 && h("ul.card.choices", listed.map(choice))),
       h("div",
         attribute === null && chosen && h("p.notice.warn", "No query reaches ", code(chosen), "."),
@@ -98,7 +98,7 @@ function searchBox({ kept, params }) {
 function details(attribute) {
   const signature = ({ name, type }) => `${name}: ${type}`;
   return section(attribute.coordinate, h("div.card.padded",
-    h("p.verdict", attribute.description),
+    h("p.verdict", sentence(attribute.description)),
     facts({
       Path: h("ol.trail.path", attribute.path.map((step) => h("li", code(step)))),
       Type: code(attribute.type),

@@ -15,6 +15,7 @@ const TURNS = `fragment Turns on TurnPage {
   nodes {
     id number at endedAt outcome purpose attempts requestedModel servedModel
     usage { inputTokens cacheReadTokens outputTokens }
+    captures { usage { inputTokens cacheReadTokens } }
     reply { text(limit: 200) }
     partialText(limit: 200)
     errors { id kind status message }
@@ -72,7 +73,6 @@ export function render({ session, turns, partial }, visit) {
   const { totals, children } = session;
   const drawing = plot(turns, session.compactions.nodes);
   const older = session.turns.totalCount - turns.length;
-  const unlisted = children.totalCount - children.nodes.length;
   return [
     heading(nameOf(session), [h("a", { href: href("sessions") }, "Sessions"), sessionLink(session.parent)],
       session.phase !== null && badge(session.phase),
@@ -89,7 +89,7 @@ export function render({ session, turns, partial }, visit) {
       Cached: cachedShare(totals.usage),
       "Tokens out": whole(totals.usage.outputTokens),
       Cost: dollars(totals.costUsd),
-      Subagents: children.totalCount > 0 && h("span.line", children.nodes.map((child) => sessionLink(child)), unlisted > 0 && `and ${whole(unlisted)} more`),
+      Subagents: children.totalCount > 0 && subagents(children),
     }),
     drawing && section("Context size and cache hits", drawing),
     section("Timeline",
@@ -98,4 +98,9 @@ export function render({ session, turns, partial }, visit) {
         h("span.quiet", partial ? "Loading older turns…" : `${counted(older, "older turn")} not shown`),
         !partial && h("a", { href: href("session", { id: visit.params.id, turns: turns.length + TURNS_AT_ONCE }) }, "Show older"))),
   ];
+}
+
+function subagents({ nodes, totalCount }) {
+  const unlisted = totalCount - nodes.length;
+  return h("span.links", nodes.map((child) => sessionLink(child)), unlisted > 0 && `and ${whole(unlisted)} more`);
 }

@@ -68,7 +68,8 @@ export function render({ workingSet, sessions, server }, visit) {
 }
 
 function title(session) {
-  const notes = [nameOf(session) !== session.id && session.id, session.client, session.parent && `started by ${nameOf(session.parent)}`];
+  const { id, client, parent } = session;
+  const notes = [nameOf(session) !== id && id, client, parent && `started by ${nameOf(parent)}`];
   return [sessionLink(session), h("p.quiet.small", notes.filter(Boolean).join(" · "))];
 }
 

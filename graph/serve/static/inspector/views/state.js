@@ -33,8 +33,8 @@ const seqOf = (text) => (/^\d+$/.test(text) ? Number(text) : undefined);
 /** The list lies `around` an entry, by default the chosen one. It stays there while other entries are chosen. */
 export function question({ id = "", seq, around = seq }) {
   const [chosen, anchor] = [seqOf(seq), seqOf(around)];
-  const variables = { id, seq: chosen, entry: chosen ?? 0, chosen: chosen !== undefined, around: anchor, anchored: anchor !== undefined };
-  return { query: QUERY, variables };
+  const switches = { chosen: chosen !== undefined, anchored: anchor !== undefined };
+  return { query: QUERY, variables: { id, seq: chosen, entry: chosen ?? 0, around: anchor, ...switches } };
 }
 
 export const sessionId = ({ session }, { id }) => session?.id ?? id;
@@ -62,7 +62,8 @@ export function render({ session, dispatchEntry, newer, older }, visit) {
 
 function entries(newer, older, { id, seq, around = seq ?? "latest" }) {
   const listed = [...(newer?.nodes.toReversed() ?? []), ...older.nodes];
-  const link = (params, isCurrent, ...content) => h("a.choice", { href: href("state", { id, ...params }), "aria-current": isCurrent && "true" }, content);
+  const link = (params, isCurrent, ...content) =>
+    h("a.choice", { href: href("state", { id, ...params }), "aria-current": isCurrent && "true" }, content);
   const row = (entry) => h("li", { key: entry.seq },
     link({ seq: entry.seq, around }, String(entry.seq) === seq,
       h("span.seq", entry.seq), h("span.clipped", entry.type),

@@ -2,7 +2,9 @@
 
 import { h } from "../dom.js";
 import { cachedShare, dollars, duration, whole, words } from "../format.js";
-import { badge, code, facts, heading, notFound, section, sessionLink, statusBadge, table, time, turnLink } from "../parts/basics.js";
+import {
+  badge, code, facts, heading, notFound, section, sentence, sessionLink, statusBadge, table, time, turnLink,
+} from "../parts/basics.js";
 import { loadRequest, requestAndDiff } from "../parts/request.js";
 import { errorLine } from "../parts/timeline.js";
 import { href } from "../routes.js";
@@ -59,9 +61,10 @@ export function render({ turn, sent }, visit) {
       Cost: dollars(turn.costUsd),
       Continues: turnLink(turn.previous),
     }),
-    turn.warnings.map((warning) => h("p.notice.warn", { key: warning.id }, h("strong", warning.code), ` ${warning.explanation} ${warning.fix}`)),
-    cache && !["HIT", "UNUSED"].includes(cache.status) && h("p.notice.warn", h("strong", `cache ${words(cache.status)}`), ` ${cache.explanation}`),
-    turn.errors.length > 0 && section("Errors", h("ul.card.rows", turn.errors.map((error) => h("li", { key: error.id }, errorLine(error))))),
+    turn.warnings.map((warning) => notice(warning.code, `${warning.explanation} ${warning.fix}`)),
+    cache && !["HIT", "UNUSED"].includes(cache.status) && notice(`cache ${words(cache.status)}`, cache.explanation),
+    turn.errors.length > 0 && section("Errors",
+      h("ul.card.rows", turn.errors.map((error) => h("li", { key: error.id }, errorLine(error))))),
     turn.captures.length > 0 && section("Attempts", attempts(turn.captures)),
     turn.partialText ? section("Streamed so far", h("pre.card.padded", turn.partialText)) : null,
     messages.totalCount > 0 && section("New messages",
@@ -70,6 +73,8 @@ export function render({ turn, sent }, visit) {
     requestAndDiff(sent, visit, cache?.edit ? [cache.edit.pointer] : []),
   ];
 }
+
+const notice = (label, text) => h("p.notice.warn", h("strong", label), " ", sentence(text));
 
 function attempts(captures) {
   return table(captures, [
