@@ -114,7 +114,7 @@ def _lines(found: dict[str, Any], order: dict[str, Any]) -> list[str]:
     if found["sharing"]:
         lines += [f"These stay, and share some of its content: {_listed(found['sharing'])}."]
     if found["remains"]:
-        lines += [f"The store's files may still hold it: {found['remains']}. Run this command again."]
+        lines += [f"The store's files may still hold it. {found['remains']}"]
     return lines
 
 

@@ -34,11 +34,13 @@ class ExportedSide:
 def exported_url(capture: Capture, redactor: Redactor | None) -> str:
     if redactor is None:
         return mask(capture.url)
-    # A stand-in for a password would read as an IPv6 address.
-    parts = urlsplit(capture.url.replace(f"{REDACTED}@", ""))
+    # In a host, brackets would read as an IPv6 address.
+    parts = urlsplit(capture.url.partition("?")[0].replace(REDACTED, "redacted"))
     host = f"https://{parts.hostname}"
     path = _ACCOUNT_IN_PATH.sub(lambda match: redactor.placeholders.name(match[0]), parts.path)
-    query = "&".join(each for each in parts.query.split("&") if each.startswith(_IMPERSONAL_PARAMETERS))
+    query = "&".join(
+        each for each in capture.url.partition("?")[2].split("&") if each.startswith(_IMPERSONAL_PARAMETERS)
+    )
     return (
         (host if provider_name(host) in PRESETS else "https://redacted.invalid")
         + mask(path)

@@ -4,6 +4,8 @@ from collections import Counter
 from dataclasses import fields, replace
 from typing import get_args
 
+import sqlalchemy as sa
+
 from turngraph.dialects.registry import DIALECTS
 from turngraph.model import findings, kinds, warnings
 from turngraph.model.erasing import SHORTEST_TEXT, Eraser
@@ -21,6 +23,7 @@ from turngraph.store.history import Detail
 from turngraph.store.query_log import clear_queries
 from turngraph.store.search_index import purge_index
 from turngraph.store.store import Store
+from turngraph.store.tables.runtime import aliases, sessions
 
 _LONGEST_TEXT = 16_384
 _ROWS_PER_TRANSACTION = 50
@@ -40,13 +43,14 @@ def forget_session(store: Store, session_id: str, *, dry_run: bool) -> Forgotten
 def forget_text(store: Store, text: str, *, dry_run: bool) -> Forgotten:
     _check(text)
     eraser = Eraser(text)
+    _check_session_ids(store, eraser)
     if not dry_run:
         # First, so that nothing recorded from here on holds it.
         with store.write() as writer:
             bury_text(writer, text)
     holders = _holders(store, eraser)
-    sessions = sorted({mask(eraser.erase_text(holder.session_id)) for holder in holders if holder.session_id})
-    found = Forgotten(sessions, [], Counter(holder.table.name for holder in holders))
+    held_by = sorted({mask(eraser.erase_text(holder.session_id)) for holder in holders if holder.session_id})
+    found = Forgotten(held_by, [], Counter(holder.table.name for holder in holders))
     if dry_run:
         return found
     # A row written meanwhile, such as a snapshot, may have copied one that was not erased yet.
@@ -57,9 +61,8 @@ def forget_text(store: Store, text: str, *, dry_run: bool) -> Forgotten:
                     erase_from(writer, holder, eraser)
         if not holders or not (holders := _holders(store, eraser)):
             return _finished(store, found)
-    return replace(
-        _finished(store, found), remains=f"{len(holders)} rows spell it as part of their JSON syntax"
-    )
+    remains = f"In {len(holders)} rows the text spans JSON keys and values. Forget the value alone."
+    return replace(_finished(store, found), remains=remains)
 
 
 def _holders(store: Store, eraser: Eraser) -> list[Holder]:
@@ -82,6 +85,14 @@ def _check(text: str) -> None:
         raise Refusal("BAD_TEXT", message, "--text")
     if any(text in word for word in _own_words()):
         message = "The store is itself written with this word. Give more of the text around it."
+        raise Refusal("BAD_TEXT", message, "--text")
+
+
+def _check_session_ids(store: Store, eraser: Eraser) -> None:
+    with store.read() as reader:
+        ids = reader.execute(sa.select(sessions.c.id).union(sa.select(aliases.c.alias))).scalars().all()
+    if len(set(map(eraser.erase_text, ids))) < len(ids):
+        message = "Without this text, two sessions would have one id. Forget one of them first."
         raise Refusal("BAD_TEXT", message, "--text")
 
 

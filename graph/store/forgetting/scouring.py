@@ -11,7 +11,7 @@ _RETRY_SECONDS = 0.05
 
 
 def scour(engine: sa.Engine) -> str | None:
-    """None if it worked, else why not."""
+    """None if it worked, else why not and what to do."""
     try:
         if engine.name == "postgresql":
             _rewrite_tables(engine)
@@ -19,11 +19,13 @@ def scour(engine: sa.Engine) -> str | None:
         with engine.connect() as connection:
             connection.exec_driver_sql("VACUUM")
     except sa.exc.OperationalError as error:
-        return f"the database could not be rewritten ({str(error.orig).strip()})"
+        return (
+            f"The database could not be rewritten ({str(error.orig).strip()}). Mend that, and forget again."
+        )
     deadline = time.monotonic() + _PATIENCE_SECONDS
     while not files.empty_log(engine):
         if time.monotonic() > deadline:
-            return "another process kept reading the write-ahead log"
+            return "Another process kept reading the write-ahead log. Stop it, and forget again."
         time.sleep(_RETRY_SECONDS)
     return None
 

@@ -9,9 +9,11 @@ from support.recorded import Recorded
 from support.scenarios import DIALECTS, START, Agent, ask
 from turngraph.intake.export.exporting import export
 from turngraph.live.forgetting import forget
+from turngraph.model.findings import Citation, Finding, FindingNote
 from turngraph.model.refusal import Refusal
 from turngraph.store import packing
 from turngraph.store.columns import metadata
+from turngraph.store.findings import save_finding
 from turngraph.store.tables.content import chunk_data
 from turngraph.store.tables.log import entries
 from turngraph.store.verifying import verify
@@ -97,10 +99,11 @@ def test_a_text_goes_from_everywhere_and_all_else_stays(runtime, secret):
     }
 
 
-def test_a_forgotten_text_stays_out_when_it_is_sent_or_searched_for_again(runtime):
-    forget(runtime, {"text": SECRET})
-    leak(runtime, SECRET)
-    runtime.query(f'{{ find(text: "{SECRET}") {{ ambiguous }} }}')
+@pytest.mark.parametrize("secret", [SECRET, AWKWARD], ids=["plain", "awkward"])
+def test_a_forgotten_text_stays_out_when_it_is_sent_or_searched_for_again(runtime, secret):
+    forget(runtime, {"text": secret})
+    leak(runtime, secret)
+    runtime.query("query($text: String!) { find(text: $text) { ambiguous } }", {"text": secret})
     assert_gone(runtime)
     assert ask(runtime, "{ turns { totalCount } }")["turns"]["totalCount"] == 12
 
@@ -113,6 +116,25 @@ def test_a_number_goes_without_breaking_its_json(runtime):
     pointer = "/messages/1/content/0/input"
     query = f'{{ captures(first: 1) {{ nodes {{ request {{ json(pointer: "{pointer}") }} }} }} }}'
     assert ask(runtime, query)["captures"]["nodes"][0]["request"]["json"] == {"pin": "[redacted]"}
+
+
+def test_a_host_name_goes_and_its_calls_can_still_be_read_and_recorded(runtime):
+    agent = Agent(runtime, "s")
+    agent.say("One.")
+    forget(runtime, {"text": "llm.test"})
+    agent.say("Two.")
+    captures = ask(runtime, "{ captures { nodes { url problems { code } } } }")["captures"]["nodes"]
+    assert captures == [{"url": "https://[redacted]/v1/messages", "problems": []}] * 2
+    assert b"redacted.invalid" in b"".join(export(runtime.store, "s", redact=True))
+
+
+def test_a_text_goes_from_a_sessions_id_unless_two_would_then_be_one(runtime):
+    for name in (SECRET, "another-secret"):
+        Agent(runtime, name).say("Yes.")
+    assert forget(runtime, {"text": SECRET})["sessions"] == ["[redacted]"]
+    assert_gone(runtime)
+    with pytest.raises(Refusal, match="one id"):
+        forget(runtime, {"text": "another-secret"})
 
 
 def test_what_an_explanation_shortened_goes_too(runtime):
@@ -145,6 +167,26 @@ def test_a_session_goes_with_its_subagents_and_names_those_that_share_its_conten
     assert_sound(runtime)
     left = ask(runtime, "{ usage { inputTokens } sessions { totalCount } warnings { totalCount } }")
     assert [value for each in left.values() for value in each.values()] == [500, 2, 1]
+
+
+@pytest.mark.parametrize("order", [{"session": "s"}, {"text": SECRET}], ids=["session", "text"])
+def test_a_finding_loses_what_it_quoted(runtime, order):
+    Agent(runtime, "s").say(f"It is {SECRET}.")
+    note = FindingNote(
+        at=START, author="a", summary="Leak", evidence=[Citation(excerpt=SECRET, session_id="s")]
+    )
+    about = {
+        "kind": "SINGLE",
+        "subject_type": "Session",
+        "subject_id": "other",
+        "author": "a",
+        "origin": "api",
+    }
+    with runtime.store.write() as writer:
+        save_finding(writer, Finding(id="fnd_1", at=START, summary="Leak", notes=[note], **about))
+    forget(runtime, order)
+    assert_gone(runtime)
+    assert ask(runtime, "{ findings { totalCount } }")["findings"]["totalCount"] == 1
 
 
 def test_forgetting_the_only_session_leaves_no_row_behind(runtime):
