@@ -1,6 +1,5 @@
 """A response as the recorder follows it: decoded, parsed and timed as its frames come."""
 
-import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,13 +8,10 @@ from turngraph.dialects.response import ResponseReader, read_response
 from turngraph.intake.call import Call, Ending
 from turngraph.intake.encodings import Decoder, Undecodable
 from turngraph.model.conversation import Failure, Reply
+from turngraph.model.erasing import Eraser
 from turngraph.model.kinds import ErrorKind, Outcome
-from turngraph.model.secrets import REDACTED, Credentials
+from turngraph.model.secrets import Credentials
 from turngraph.store.content import Head
-
-_DELTA = re.compile(
-    rb'"(?:text|content|thinking|reasoning|reasoning_content|partial_json|arguments|delta)"\s*:\s*"((?:[^"\\]|\\.)*)"'
-)
 
 
 @dataclass
@@ -122,19 +118,6 @@ class ReceivedResponse:
         scrubbed = self._credentials.scrub(body)
         reply = reader.reply() if reader.streamed else None
         for secret in self._credentials.found_in("".join(part.text for part in reply.parts) if reply else ""):
-            scrubbed = _without_split_echo(scrubbed, secret.encode())
+            scrubbed = Eraser(secret).erase(scrubbed)
         head.redacted = scrubbed != body or "response" in self._call.redacted
         return scrubbed
-
-
-def _without_split_echo(stream: bytes, secret: bytes) -> bytes:
-    """Remove a credential that a model spelled out over several deltas."""
-    while True:
-        offsets = [offset for delta in _DELTA.finditer(stream) for offset in range(*delta.span(1))]
-        start = bytes(stream[offset] for offset in offsets).find(secret)
-        if start < 0:
-            return stream
-        edited = bytearray(stream)
-        for offset in reversed(offsets[start : start + len(secret)]):
-            edited[offset : offset + 1] = REDACTED.encode() if offset == offsets[start] else b""
-        stream = bytes(edited)

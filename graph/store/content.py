@@ -12,6 +12,7 @@ from turngraph.model.conversation import Part, Request
 from turngraph.model.events import MessagePart
 from turngraph.model.kinds import PartKind
 from turngraph.model.records import Capture, Message
+from turngraph.model.secrets import REDACTED
 from turngraph.store.reader import Reader
 
 Side = Literal["request", "response"]
@@ -41,7 +42,8 @@ def body_of(reader: Reader, capture: Capture, side: Side) -> bytes | None:
 
 
 def path_of(url: str) -> str:
-    return urlsplit(url).path
+    # urlsplit takes a host or password that was replaced by [redacted] for a malformed IPv6 address.
+    return urlsplit(url.replace(REDACTED, "redacted")).path
 
 
 def request_of(reader: Reader, capture: Capture) -> Request | None:
