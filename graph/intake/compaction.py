@@ -1,5 +1,6 @@
 """Sees compactions on the wire, so that a conversation is followed across them."""
 
+import re
 from dataclasses import replace
 from datetime import datetime
 
@@ -9,13 +10,14 @@ from turngraph.model.compactions import quoted_markers, quotes_most_of
 from turngraph.model.kinds import Outcome, PartKind, Purpose
 from turngraph.model.records import Message, Session, Turn
 from turngraph.store.compactions import last_good_turn, note_compaction, turn_before_unfinished
-from turngraph.store.content import parts_of
+from turngraph.store.content import parts_of, text_of
 from turngraph.store.markers import makers_of
 from turngraph.store.writer import Writer
 
 # Agents put the summary first, or last after the user's own messages.
 _MESSAGES_AT_EACH_END = 3
 _MOST_CANDIDATES = 5
+_ASKS_FOR_SUMMARY = re.compile("summar|compact", re.IGNORECASE)
 
 
 def note_summary_call(writer: Writer, turn: Turn) -> None:
@@ -35,7 +37,8 @@ def across_compaction(
         return lineage
     if previous and len(sent) > (previous.history_length or 0):
         return lineage
-    summary = _quoted_reply(writer, sent, session_id)
+    known_id = session_id or (previous.session_id if previous else None)
+    summary = _quoted_reply(writer, sent, session_id) or _last_reply_if_summary(writer, sent, known_id, at)
     before = _turn_before(writer, summary, previous, session_id, at) if summary else None
     if summary and _replaces_history(sent, summary, before, session_id):
         home = session_id or (previous or summary).session_id
@@ -58,6 +61,22 @@ def _quoted_reply(writer: Writer, sent: SentRequest, session_id: str | None) -> 
         if reply and quotes_most_of(text, parts_of(writer, reply)):
             return turn
     return None
+
+
+def _last_reply_if_summary(
+    writer: Writer, sent: SentRequest, session_id: str | None, at: datetime
+) -> Turn | None:
+    """One that was asked for as a summary counts however short it is, and whichever role carries it."""
+    last = last_good_turn(writer, session_id, at) if session_id else None
+    if last is None or len(sent) >= (last.history_length or 0):
+        return None
+    said = {each.id: text_of(parts_of(writer, each)) for each in writer.find(Message, turn_id=last.id)}
+    reply = said.pop(last.reply_message_id or "", "").strip()
+    if not reply or not any(map(_ASKS_FOR_SUMMARY.search, said.values())):
+        return None
+    carried = "\n".join(text_of(sent.message(index).parts) for index in range(len(sent)))
+    # A window that only slid still holds the question.
+    return last if reply in carried and not any(text and text in carried for text in said.values()) else None
 
 
 def _may_summarise(writer: Writer, turn: Turn, session_id: str | None) -> bool:

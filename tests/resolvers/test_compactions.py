@@ -47,6 +47,20 @@ def test_the_wire_alone_shows_a_compaction_and_previous_crosses_it(runtime, dial
     }
 
 
+@pytest.mark.parametrize(("carrier", "count"), [("user", 1), ("assistant", 1), ("window", 0)])
+def test_a_short_reply_is_a_summary_if_one_was_asked_for_and_the_question_is_gone(runtime, carrier, count):
+    agent = Agent(runtime, "s")
+    agent.say("One.")
+    agent.say("Two.", then="Summarise this.")
+    agent.say("Parser fixed.")
+    if carrier == "user":
+        agent.start_over("So far Parser fixed. Go on.")
+    else:
+        del agent.chat.history[: -2 if carrier == "assistant" else -3]
+    agent.say("Going on.")
+    assert [each["summary"] for each in compactions(runtime)] == ["Parser fixed."] * count
+
+
 def test_messages_kept_after_a_summary_from_a_separate_call_are_not_dropped(runtime):
     agent, summariser = Agent(runtime, "s"), Agent(runtime, None, system="You summarise.")
     for step in range(3):
