@@ -27,7 +27,8 @@ function header({ view, question, connection }) {
     h("a", { href: graphiqlHref(question) }, "Open in GraphiQL"));
 }
 
-function content(visit, data) {
+function content(visit) {
+  const { data } = visit;
   return [
     visit.problems.map((message) => h("p.notice.bad", { role: "alert" }, message)),
     data ? visit.view.render(data, visit) : !visit.problems.length && h("p.quiet", "Loading…"),
@@ -54,7 +55,8 @@ function start(root) {
   }
 
   function draw() {
-    patch(root, [header(visit), h("main", { key: place, tabindex: -1 }, content(visit, visit.data))]);
+    const main = h("main", { key: place, tabindex: -1, "aria-busy": String(visit.isLoading) }, content(visit));
+    patch(root, [header(visit), main]);
     document.title = [root.querySelector("h1")?.textContent, "turngraph"].filter(Boolean).join(" · ");
   }
 
@@ -64,7 +66,8 @@ function start(root) {
     else target?.scrollIntoView({ block: "center" });
     for (const pane of root.querySelectorAll(".scrolls, .choices")) {
       const mark = pane.querySelector("mark, [aria-current]");
-      if (mark && mark.offsetTop + mark.offsetHeight > pane.clientHeight) pane.scrollTop = mark.offsetTop - pane.clientHeight / 3;
+      const isBelow = mark && mark.offsetTop + mark.offsetHeight > pane.clientHeight;
+      if (isBelow) pane.scrollTop = mark.offsetTop - pane.clientHeight / 3;
     }
   }
 

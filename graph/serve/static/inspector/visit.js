@@ -10,6 +10,7 @@ const RUNNING_POLL_MS = 3000;
 export class Visit {
   data = null;
   problems = [];
+  isLoading = true;
   connection = "Connecting";
   #leaving = new AbortController();
   #failedFields = [];
@@ -22,22 +23,22 @@ export class Visit {
 
   /** `loaded` is called once, when the view is whole or has failed. */
   async stay(loaded) {
-    let first = true;
-    const settled = () => {
-      if (first && !this.#leaving.signal.aborted) loaded();
-      first = false;
+    const settle = () => {
+      const isFirst = this.isLoading;
+      this.isLoading = false;
+      this.draw();
+      if (isFirst && !this.#leaving.signal.aborted) loaded();
     };
     while (!this.#leaving.signal.aborted) {
       try {
         await this.#load(null);
-        settled();
+        settle();
         await this.#keepUp();
       } catch (error) {
         this.problems = [error.message];
       }
       this.connection = document.hidden ? "Paused" : "Reconnecting";
-      this.draw();
-      settled();
+      settle();
       await (document.hidden ? once(document, "visibilitychange") : pause(RETRY_MS));
     }
   }
@@ -72,7 +73,6 @@ export class Visit {
     this.data = (await this.view.complete?.(data, this, changedTurns)) ?? data;
     this.problems = [...new Set(this.#failedFields)];
     this.kept.whole = true;
-    this.draw();
   }
 
   /** Until the stream ends or the tab is hidden: a browser has only six connections to a server for all its tabs. */
@@ -107,6 +107,7 @@ export class Visit {
         const [turns, began] = [new Set(changes), performance.now()];
         changes.clear();
         await this.#load(turns);
+        this.draw();
         // However busy the agent, the page keeps the server at work for at most half of the time.
         await pause(Math.max(LEAST_PAUSE_MS, performance.now() - began));
       }
