@@ -58,8 +58,10 @@ class Recorder:
 
     @property
     def is_behind(self) -> bool:
-        """Small calls can be forwarded faster than they are written, long before memory runs out."""
-        return len(self._ended) > _LONGEST_BACKLOG
+        """Calls can be forwarded faster than they are written. Slow them well before any would be lost."""
+        return len(self._ended) > _LONGEST_BACKLOG or (
+            len(self._ended) > _STEPS_PER_TRANSACTION and self.budget.held > self.budget.size // 2
+        )
 
     def is_recording(self, capture_id: str) -> bool:
         return capture_id in self._active
@@ -92,12 +94,10 @@ class Recorder:
             call.overflowed = True
 
     def end(self, call: Call, ending: Ending, problem: str | None = None) -> None:
-        """Only the first ending counts."""
         if call.ending is None:
             if call.id in self._active:
                 self._ended.add(call.id)
-            call.duration_ms, call.problem = call.elapsed_ms(), problem
-            call.ending = ending
+            call.end(ending, problem)
 
     def count_loss(self, reason: str) -> None:
         with self._changed:

@@ -1,28 +1,33 @@
 """Record ids, which sort in the order they were made, and fingerprints of values."""
 
+import base64
 import hashlib
-import secrets
+import os
+import random
 import threading
 import time
 
-_ALPHABET = "0123456789abcdefghjkmnpqrstvwxyz"
+_SORTABLE_DIGITS = bytes.maketrans(b"ABCDEFGHIJKLMNOPQRSTUVWXYZ234567", b"0123456789abcdefghjkmnpqrstvwxyz")
 _RANDOM_BITS = 35
-_LENGTH = 16
 
 
 class _Sequence(threading.local):
-    last = 0
+    def __init__(self) -> None:
+        self.last = 0
+        # Asking the system for each id would hand the interpreter to another thread, on the proxy's path.
+        self.random = random.Random()
 
 
 _sequence = _Sequence()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=lambda: _sequence.random.seed())
 
 
 def new_id(prefix: str) -> str:
     """Milliseconds, then random bits. Ids made by one thread always ascend, so they break ties in time."""
-    fresh = (time.time_ns() // 1_000_000) << _RANDOM_BITS | secrets.randbits(_RANDOM_BITS - 1)
+    fresh = (time.time_ns() // 1_000_000) << _RANDOM_BITS | _sequence.random.getrandbits(_RANDOM_BITS - 1)
     value = _sequence.last = max(fresh, _sequence.last + 1)
-    digits = (_ALPHABET[value >> shift & 31] for shift in range(5 * (_LENGTH - 1), -1, -5))
-    return f"{prefix}_{''.join(digits)}"
+    return f"{prefix}_{base64.b32encode(value.to_bytes(10)).translate(_SORTABLE_DIGITS).decode()}"
 
 
 def key_of(*values: str | bytes | None) -> int:
