@@ -60,10 +60,14 @@ _OVERFLOW = _wording(
     r"exceeds? (the |this )?(model's |available |maximum |max )*context",
     r"context[ _](length|window|size|limit)[ _](is |was |has been )?exceed",
     r"(longer|greater|larger) than the (model's )?(context|maximum model)",
-    r"input token count.{0,40}exceeds",
+    r"input token count.{0,40}(exceeds|only supports)",
+    r"context length (is only|of only)",
+    r"(prompt|input)( length| tokens)?[\s\d(),]{1,20}exceeds? (the )?max\w* (\w+ ){0,2}(length|tokens)",
+    r"range of input length should be",
+    r"tokens \+ `?max_new_tokens`? must be",
     r"(prompt token count|input tokens).{0,30}exceeds? the (configured )?limit",
     r"exceeded model token limit",
-    r"reduce the length of the messages",
+    r"reduce the (length of the (messages|input|prompt)|input token count)",
     r"ran out of room in the model's context",
     r"ContextWindowExceeded",
 )
@@ -77,6 +81,7 @@ _QUOTA = _wording(
     r"(usage|spend|spending|weekly|hour) limit (has been )?reached",
     r"hit your (?!rate)(\w+ )?limit",
     r"budget has been exceeded",
+    r"\bkey limit exceeded",
     r"free-models-per-day",
 )
 _OVERLOADED = _wording(r"\boverloaded\b", r"high demand", r"(at|over) capacity", r"no capacity available")

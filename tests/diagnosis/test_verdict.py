@@ -187,3 +187,11 @@ def test_distinct_failures_differ_in_signature():
 def test_a_parameter_is_blamed_only_by_name():
     chat = tool_loop(C)
     assert cause(read(chat, chat.body(max_tokens=5)), "User location is not supported.") is None
+
+
+def test_an_output_ahead_of_its_call_is_blamed_when_the_provider_finds_no_call():
+    chat = tool_loop(R)
+    call = {"type": "function_call", "call_id": "c1", "name": "read", "arguments": "{}"}
+    chat.history[1:] = [{"type": "function_call_output", "call_id": "c1", "output": ""}, call]
+    words = "No tool call found for function call output with call_id c1."
+    assert cause(read(chat), words) == ("tool-result-without-call", "/input/1")

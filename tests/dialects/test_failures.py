@@ -208,3 +208,22 @@ def test_a_reported_status_classes_words_that_say_nothing():
     failure = failure_from_text("It broke. [request-id req_1]", 429)
 
     assert (failure.kind, failure.message) == ("RATE_LIMIT", "It broke.")
+
+
+@pytest.mark.parametrize(
+    ("status", "message", "kind"),
+    [
+        (400, "The input token count is 135538 but model only supports up to 131072.", "CONTEXT_OVERFLOW"),
+        (400, "However, the model's context length is only 32768 tokens.", "CONTEXT_OVERFLOW"),
+        (400, "The model is loaded with context length of only 4096 tokens.", "CONTEXT_OVERFLOW"),
+        (400, "Input length 9000 exceeds the maximum allowed input length of 8192", "CONTEXT_OVERFLOW"),
+        (400, "Prompt exceeds max length", "CONTEXT_OVERFLOW"),
+        (400, "Range of input length should be [1, 129024]", "CONTEXT_OVERFLOW"),
+        (422, "`inputs` tokens + `max_new_tokens` must be <= 8193.", "CONTEXT_OVERFLOW"),
+        (400, "input[3].call_id exceeds the maximum length of 64", "INVALID_REQUEST"),
+        (429, "Too many tokens this minute. Reduce the length of the prompt.", "RATE_LIMIT"),
+        (403, "Key limit exceeded (total limit).", "QUOTA"),
+    ],
+)
+def test_each_hosts_words_for_a_limit_are_understood(status, message, kind):
+    assert read(status, wrapped(message)).kind == kind

@@ -10,11 +10,11 @@ from turngraph.model.conversation import Failure, Request
 _NUMBER = r"(\d{1,12})"
 _WINDOW = re.compile(
     rf"> {_NUMBER}|(?:context (?:length|window|size)|tokens allowed|limit)(?: is| of)?(?: only)? \(?{_NUMBER}"
-    rf"|{_NUMBER} maximum context"
+    rf"|{_NUMBER} maximum context|(?:supports up to|input length of) {_NUMBER}"
 )
 _INPUT = re.compile(
     rf"{_NUMBER} (?:in the messages|in your prompt|of text input|input tokens|tokens >|\+ \d+ >)"
-    rf"|(?:resulted in|token count|prompt contains|request|input length) \(?{_NUMBER}"
+    rf"|(?:resulted in|token count(?: is)?|prompt contains|request|input length) \(?{_NUMBER}"
 )
 _OUTPUT = re.compile(rf"{_NUMBER} (?:(?:in|for) the (?:completion|output)|output tokens)|\+ {_NUMBER} >")
 

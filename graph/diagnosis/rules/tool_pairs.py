@@ -89,6 +89,20 @@ def _results_without_call(request: Request) -> Iterator[Suspect]:
         yield Suspect(result.pointer, explanation, evidence, (result.call_id,), about)
 
 
+def _results_ahead_of_call(request: Request, complaint: Complaint) -> Iterator[Suspect]:
+    """Responses lets an output stand anywhere, so its order counts only once the provider objects."""
+    if request.dialect != RESPONSES:
+        return
+    parts = message_parts(request)
+    first_calls = {call.call_id: call for call in reversed(client_calls(parts))}
+    for result in client_results(parts):
+        call = first_calls.get(result.call_id)
+        if call and _index(result) < _index(call):
+            explanation = f"Tool result {_label(result)} comes before its call, at {call.pointer}."
+            fix = "Put each output after its call."
+            yield Suspect(result.pointer, explanation, Evidence.LIKELY, (result.call_id,), fix=fix)
+
+
 CALL_WITHOUT_RESULT = Rule(
     code="tool-call-without-result",
     summary="A tool call has no result.",
@@ -156,4 +170,5 @@ RESULT_WITHOUT_CALL = Rule(
         r"|(without|no) (an? )?(tool|function)?.?call|must follow",
     ),
     find=_results_without_call,
+    heard=_results_ahead_of_call,
 )
