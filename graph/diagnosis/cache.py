@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import StrEnum
 
-from turngraph.diagnosis.changes import RequestChange
+from turngraph.diagnosis.changes import RequestChange, added
 from turngraph.diagnosis.diff import message_changes, parameter_changes, system_changes, tool_changes
 from turngraph.diagnosis.elements import every_part, member, message_parts
 from turngraph.diagnosis.excerpts import duration
@@ -67,6 +67,8 @@ def cache_use(old: Sent, new: Sent, idle_seconds: float, *, only_grew: bool = Fa
     lifetime = lifetime_seconds(old.request)
     idle = f"The cache lasts {duration(lifetime)} and had been idle for {duration(idle_seconds)}"
     edit = first_edit(old.request, new.request, only_grew)
+    if edit is None and rebilled and idle_seconds <= lifetime:
+        edit = _first_image(old.request, new.request)
     if edit and (rebilled or _was_cached(old, edit)):
         edit = edit.model_copy(update={"summary": f"{edit.summary}; {cost}" if cost else edit.summary})
         status, explanation = CacheStatus.EDITED, f"At {edit.pointer or 'the URL'}, {edit.summary}"
@@ -142,8 +144,6 @@ def _reasons_for_a_miss(old: Request, new: Request) -> Iterator[str]:
         return
     if not markers(new) and not automatic_marker(new):
         yield "this request has no cache marker"
-    if _has_image(old) != _has_image(new):
-        yield "the first image in a conversation resets the cache of its messages"
     if (grown := len(message_parts(new)) - len(message_parts(old))) > _LOOKBACK_BLOCKS:
         yield f"{grown} blocks were added, and a marker looks back only {_LOOKBACK_BLOCKS}"
     asked_anew = any(part.kind is PartKind.TEXT for message in new.messages[-1:] for part in message.parts)
@@ -156,5 +156,11 @@ def _key_order(request: Request) -> bytes:
     return dumps([tool.schema for tool in request.tools])
 
 
-def _has_image(request: Request) -> bool:
-    return any(part.kind is PartKind.IMAGE for part in every_part(request))
+def _first_image(old: Request, new: Request) -> RequestChange | None:
+    """On Anthropic a conversation's first image resets the cache of its messages, even at the end."""
+    before, after = (
+        [part for part in every_part(side) if part.kind is PartKind.IMAGE] for side in (old, new)
+    )
+    if new.dialect != ANTHROPIC or before or not after:
+        return None
+    return added(after[0].pointer, "the conversation's first image", "", "/messages")

@@ -1,6 +1,6 @@
 import pytest
 
-from support.requests import MARKER, A, C, G, R, read, tool_loop
+from support.requests import MARKER, A, C, G, R, image_block, png, read, tool_loop
 from turngraph.diagnosis.cache import Sent, cache_use
 from turngraph.model.usage import Usage
 from turngraph.testing import Tool
@@ -97,3 +97,12 @@ def test_a_miss_without_an_edit_is_given_its_reason():
     new = tool_loop(A, rounds=((1, 12),))
     new.history[:3] = old.history
     assert "looks back only 20" in cache_use(sent(old, WARM), sent(new, COLD), 5).explanation
+
+
+@pytest.mark.parametrize(("usage", "pointer"), [(COLD, "/messages/4/content/0"), (HIT, None)])
+def test_a_first_image_is_the_break_where_tokens_were_rebilled(usage, pointer):
+    chat = tool_loop(A, rounds=((1,),))
+    old = sent(chat, WARM)
+    chat.assistant("Done.").history.append({"role": "user", "content": [image_block(png())]})
+    edit = cache_use(old, sent(chat, usage), 5).edit
+    assert (edit and edit.pointer) == pointer
