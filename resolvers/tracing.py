@@ -4,10 +4,11 @@ from dataclasses import dataclass, field, replace
 
 from turngraph.diagnosis.attribution import Origin, attribute, may_come_from_a_reply
 from turngraph.diagnosis.changes import RequestChange
-from turngraph.diagnosis.elements import Elements, client_calls, client_results, message_parts
+from turngraph.diagnosis.elements import Elements, client_calls, client_results, member, message_parts
 from turngraph.diagnosis.excerpts import quoted
 from turngraph.diagnosis.recurrence import Recurrence
 from turngraph.diagnosis.replay import alterations, replay_at, substance
+from turngraph.diagnosis.rules.reasoning import REASONING_MISSING
 from turngraph.diagnosis.rules.tool_calls import DUPLICATE_TOOL_ID
 from turngraph.diagnosis.rules.tool_pairs import CALL_WITHOUT_RESULT, RESULT_WITHOUT_CALL
 from turngraph.model.conversation import Part, Request
@@ -74,6 +75,8 @@ def _in_replay(
         and _is_copy(element, request, sources)
     ):
         origin, evidence = Origin.CLIENT, f"The call came once, in {reply}, and is sent twice."
+    elif origin is Origin.PROVIDER and _turned_thinking_on(store, problem, request, source.turn):
+        origin, evidence = Origin.CLIENT, f"The client turned thinking on after {reply}, which has none."
     elif origin is Origin.PROVIDER:
         switched = source.turn.requested_model != request.model
         model = f" from {quoted(source.turn.requested_model)}" if switched else ""
@@ -95,6 +98,14 @@ def _without_source(store: Reader, problem: Problem, since: Onset, recurrence: R
     if earlier and follows_directly and not recurrence.element_in(earlier):
         return Trace(Origin.CLIENT, "It is in neither the request nor the reply before.")
     return Trace(Origin.UNKNOWN, "The reply that it would have come in is not stored.")
+
+
+def _turned_thinking_on(store: Reader, problem: Problem, request: Request, source: Turn) -> bool:
+    earlier = request_of_turn(store, source) if problem.code == REASONING_MISSING.code else None
+    if earlier is None:
+        return False
+    before, after = (member(each.raw, "thinking", "type") for each in (earlier, request))
+    return bool(before != after == "enabled")
 
 
 def _is_copy(call: Part, request: Request, sources: list[Production]) -> bool:

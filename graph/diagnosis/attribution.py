@@ -46,8 +46,10 @@ def may_come_from_a_reply(fault: Fault) -> bool:
 def attribute(fault: Fault, element: Element, replay: Run, reply: Reply) -> Origin:
     if fault.code == signatures.REASONING_MODIFIED.code:
         return Origin.CLIENT if alterations(reply.parts, replay) else Origin.UNKNOWN
-    if fault.code == parameters.UNSUPPORTED_PARAMETER.code or member(element.raw, "tool_calls") == []:
+    if fault.code == parameters.UNSUPPORTED_PARAMETER.code:
         return _of_a_field(element, reply)
+    if fault.code == content.EMPTY_CONTENT.code and member(element.raw, "tool_calls") == []:
+        return _of_empty_calls(reply)
     return Origin.PROVIDER if _came_so(fault.code, element, replay, reply.parts) else Origin.CLIENT
 
 
@@ -71,6 +73,13 @@ def _proofs(parts: list[Part]) -> list[Hashable]:
     return [
         (part.kind, part.signature) for part in parts if part.signature or part.kind is PartKind.REASONING
     ]
+
+
+def _of_empty_calls(reply: Reply) -> Origin:
+    if reply.raw is None:
+        return Origin.UNKNOWN
+    came_so = at_pointer(reply.raw, "/choices/0/message/tool_calls") == []
+    return Origin.PROVIDER if came_so else Origin.CLIENT
 
 
 def _of_a_field(element: Element, reply: Reply) -> Origin:

@@ -167,6 +167,9 @@ class _Choice:
 
     def extend(self, delta: dict[str, Any]) -> bool:
         grew = False
+        if delta.get("tool_calls") == []:
+            # Clients send it back and are refused, so it is evidence of where the fault came from.
+            self._message.fields["tool_calls"] = []
         for key, value in delta.items():
             if not value:
                 continue

@@ -203,3 +203,9 @@ def test_the_first_of_a_thousand_turns_is_found_in_a_few_reads(age, guess):
     line, earlier = list(range(guess + 1)), range(guess + 1, 1001)
     assert _earliest(line, earlier, lambda turn: asked.append(turn) or turn <= age) == age
     assert len(asked) <= (2 if age == guess else 20)
+
+
+def test_thinking_turned_on_inside_a_tool_loop_is_the_clients_fault(service):
+    refusal = Fault(400, "messages.1.content.0.type: Expected `thinking` or `redacted_thinking`")
+    cause = Agent(service).step().fail(refusal, thinking={"type": "enabled", "budget_tokens": 1024})
+    assert (cause["code"], told(cause)) == ("reasoning-missing", ("CLIENT", 2, None))
