@@ -20,7 +20,7 @@ from bench.provider import PACE_SECONDS
 from bench.report import Row, at_most, ratio
 from bench.subjects import Running, Subjects, disk_megabytes
 
-_KEEP_ALL = ("--max-captures=1000000", "--max-errors=1000000")
+_KEEP_ALL = ("--max-count=none", "--max-bytes=none")
 _MULTIPLIED_TABLES = ("sessions", "turns", "captures", "messages", "tool_calls", "errors", "entries")
 _STREAMS = 50
 _HEAVY_QUERY = """{ sessions(first: 5) { nodes { messages(first: 200) { nodes { text } }

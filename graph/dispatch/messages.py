@@ -14,8 +14,8 @@ from turngraph.model.ids import new_id
 from turngraph.model.kinds import PartKind, ToolStatus
 from turngraph.model.records import Message
 from turngraph.store.content import encode_parts
+from turngraph.store.pieces import Piece
 from turngraph.store.search_index import index_chunk
-from turngraph.store.splitting import Piece
 from turngraph.store.writer import Writer
 
 

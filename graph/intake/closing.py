@@ -20,7 +20,7 @@ from turngraph.model.records import Capture, Turn
 from turngraph.model.usage import Usage
 from turngraph.store.content import encode_parts, request_of
 from turngraph.store.markers import note_maker
-from turngraph.store.splitting import leaf
+from turngraph.store.pieces import leaf
 from turngraph.store.writer import Writer
 
 # A refused probe is no failure of the agent's.

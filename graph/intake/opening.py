@@ -20,7 +20,7 @@ from turngraph.model.ids import new_id
 from turngraph.model.kinds import Order, Outcome, Purpose
 from turngraph.model.records import Capture, Message, Turn
 from turngraph.store.content import text_of
-from turngraph.store.splitting import leaf
+from turngraph.store.pieces import leaf
 from turngraph.store.writer import Writer
 
 

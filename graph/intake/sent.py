@@ -15,7 +15,8 @@ from turngraph.model.ids import key_from, key_of
 from turngraph.model.kinds import Purpose
 from turngraph.model.secrets import Credentials
 from turngraph.store.content import Head, path_of
-from turngraph.store.splitting import Element, Piece, Splitter, leaf
+from turngraph.store.pieces import Piece, leaf
+from turngraph.store.splitting import Element, Splitter
 
 _OPENING_MESSAGES = 3
 

@@ -9,7 +9,8 @@ import sqlalchemy as sa
 from turngraph.model.limits import MIB
 from turngraph.model.refusal import Refusal
 from turngraph.store import packing
-from turngraph.store.splitting import Excerpt, Item, Piece, Splitter
+from turngraph.store.pieces import Excerpt, Item, Piece
+from turngraph.store.splitting import Splitter
 from turngraph.store.tables.content import chunk_data, chunks
 
 T = TypeVar("T")

@@ -4,7 +4,6 @@ JSON is cut at its members and at the elements of its lists, whatever the spacin
 Joining the pieces always gives the body back exactly.
 """
 
-import hashlib
 import json
 import re
 from collections.abc import Sequence
@@ -12,6 +11,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from turngraph.model.limits import MIB
+from turngraph.store.pieces import Excerpt, Item, Piece, branch, leaf
 
 # A smaller value costs less inline than as a chunk.
 _SMALLEST_PIECE = 256
@@ -31,46 +31,6 @@ _LIST_END = re.compile(rf"{_SPACE}\]")
 _MARKER = rb'"cache_control"\s*:\s*\{[^{}]*"ephemeral"[^{}]*\}'
 _CACHE_MARKER = re.compile(rb",\s*" + _MARKER + rb"|" + _MARKER + rb"\s*,\s*")
 _skip_value = json.JSONDecoder(strict=False, parse_int=len, parse_float=len).raw_decode
-
-
-@dataclass(slots=True)
-class Piece:
-    """A leaf holds bytes; a branch holds items to be joined."""
-
-    digest: bytes
-    size: int
-    data: bytes = b""
-    items: Sequence["Item"] | None = None
-
-
-class Excerpt(NamedTuple):
-    piece: Piece
-    start: int
-    end: int
-
-
-Item = bytes | Piece | Excerpt
-
-
-def leaf(data: bytes) -> Piece:
-    digest = hashlib.sha256(b"L")
-    digest.update(data)
-    return Piece(digest.digest()[:16], len(data), data)
-
-
-def branch(items: Sequence[Item]) -> Piece:
-    size, names = 0, [b"B"]
-    for item in items:
-        if isinstance(item, bytes):
-            size += len(item)
-            names.append(b"b%d:%s" % (len(item), item))
-        elif isinstance(item, Piece):
-            size += item.size
-            names.append(b"p" + item.digest)
-        else:
-            size += item.end - item.start
-            names.append(b"e%d:%d:%s" % (item.start, item.end, item.piece.digest))
-    return Piece(hashlib.sha256(b"".join(names)).digest()[:16], size, items=items)
 
 
 _NOTHING = leaf(b"")

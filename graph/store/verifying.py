@@ -13,8 +13,8 @@ from turngraph.store import packing
 from turngraph.store.chunks import in_batches
 from turngraph.store.columns import metadata
 from turngraph.store.files import file_damage
+from turngraph.store.pieces import Excerpt, Item, Piece, branch, leaf
 from turngraph.store.reader import Reader
-from turngraph.store.splitting import Excerpt, Item, Piece, branch, leaf
 from turngraph.store.store import Store
 from turngraph.store.tables.content import chunk_data, chunks
 from turngraph.store.tables.log import entries, head

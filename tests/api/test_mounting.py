@@ -1,16 +1,11 @@
-import socket
 import subprocess
 import sys
-import threading
-from contextlib import contextmanager
 
 import pytest
-import uvicorn
-from starlette.applications import Starlette
-from starlette.routing import Mount
 from starlette.testclient import TestClient
 
 from support.agents import by_http
+from support.hosting import hosted
 from support.resolver_folders import constant, write_resolvers
 from support.service import Service, eventually
 from support.subscribers import over_events, over_socket, updates
@@ -26,23 +21,6 @@ app = turngraph.Turngraph(sys.argv[1]).asgi_app()
 print(listener.getsockname()[1], flush=True)
 uvicorn.Server(uvicorn.Config(app, lifespan="off", log_level="error")).run([listener])
 """
-
-
-@contextmanager
-def hosted(app, provider=None):
-    """Under a prefix, in a host that passes no lifespan on."""
-    config = uvicorn.Config(Starlette(routes=[Mount("/debug/graph", app)]), log_config=None)
-    server = uvicorn.Server(config)
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
-        thread.start()
-        service = Service(f"http://127.0.0.1:{listener.getsockname()[1]}/debug/graph", provider)
-        try:
-            with service.http:
-                yield service
-        finally:
-            server.should_exit = True
-            thread.join()
 
 
 def test_every_kind_of_route_works_under_a_prefix(local, provider):

@@ -14,9 +14,9 @@ from turngraph.store import packing
 from turngraph.store.chunk_search import chunks_holding
 from turngraph.store.columns import metadata
 from turngraph.store.content import Head, decode_parts
+from turngraph.store.pieces import leaf
 from turngraph.store.reader import Reader
 from turngraph.store.search_index import index_chunk, unindex_messages
-from turngraph.store.splitting import leaf
 from turngraph.store.tables.content import chunks
 from turngraph.store.tables.log import entries
 from turngraph.store.tables.runtime import captures, messages, sessions
