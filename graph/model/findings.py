@@ -43,7 +43,7 @@ class Citation(Record):
     pointer: str | None = None
     """JSON Pointer into that side's body, or into the entry's data; empty for the whole."""
     seq: Long | None = None
-    """The cited dispatch entry."""
+    """The cited dispatch entry, which retention keeps for as long as the finding."""
     excerpt: str
     """What was there, masked and cut to 1,000 code points. It outlasts what it cites."""
     session_id: Internal[str | None] = None

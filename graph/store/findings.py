@@ -4,6 +4,7 @@ from collections.abc import Collection
 
 from turngraph.model.findings import Draft, Finding, FindingNote, citations_in
 from turngraph.model.kinds import Order
+from turngraph.store.entry_pins import entry_pin
 from turngraph.store.reader import Reader
 from turngraph.store.tables.orientation import finding_drafts, findings
 from turngraph.store.tables.runtime import pins
@@ -22,9 +23,10 @@ def save_finding(writer: Writer, finding: Finding) -> None:
 
 
 def hold_evidence(writer: Writer, holder: Draft | Finding, notes: list[FindingNote]) -> None:
-    """Pin the subject, and exactly the captures that these notes cite."""
+    """Pin the subject, and exactly the captures and dispatch entries that these notes cite."""
     release_evidence(writer, holder)
-    writer.pin(holder.id, holder.subject_id, *(citation.capture_id for citation in citations_in(notes)))
+    cited = (each.capture_id if each.seq is None else entry_pin(each.seq) for each in citations_in(notes))
+    writer.pin(holder.id, holder.subject_id, *cited)
 
 
 def release_evidence(writer: Writer, holder: Draft | Finding) -> None:

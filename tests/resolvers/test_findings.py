@@ -215,6 +215,21 @@ def test_evidence_and_subject_outlast_retention_until_the_finding_lets_go(servic
     assert service.ask(state, e=error["id"], c=good)["capture"] in (None, {"evicted": True})
 
 
+def test_a_cited_entry_outlasts_the_log_around_it_and_changes_no_state(service, runtime):
+    receipts = service.send(*({"session": "s", "type": "state.patched", "data": {"n": n}} for n in range(3)))
+    cited = receipts[1]["seq"]
+    concluded(service, "s", evidence=[{"seq": cited}])
+    nothing = amended(default_policy(), count=["0"])
+    prune(runtime.store, nothing)
+    assert service.nodes("dispatchLog", "seq data") == [{"seq": cited, "data": {"n": 1}}]
+    assert service.ask('{ session(id: "s") { state(pointer: "/custom/n") } }') == {"session": {"state": 2}}
+    bundle = map(json.loads, service.http.get("/export?id=s").text.splitlines())
+    assert [line["data"] for line in bundle if line.get("type") == "state.patched"] == [{"n": 2}]
+    concluded(service, "s", ifExists="OVERWRITE")
+    prune(runtime.store, nothing)
+    assert service.nodes("dispatchLog", "seq") == []
+
+
 def test_forgetting_a_session_takes_its_findings_and_its_excerpts_in_others(service, runtime):
     receipts = service.send(said("a private remark", "gone"), said("hi", "kept"))
     concluded(service, "gone")

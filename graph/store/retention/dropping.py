@@ -8,6 +8,7 @@ import sqlalchemy as sa
 from turngraph.model.evicted import EvictedError
 from turngraph.model.records import Capture, DispatchEntry, Session, Turn
 from turngraph.model.usage import Usage
+from turngraph.store.entry_pins import ENTRY_IS_PINNED
 from turngraph.store.history import save_snapshot, state_at
 from turngraph.store.lifetimes import Candidate, Deleted
 from turngraph.store.reader import Reader
@@ -61,7 +62,10 @@ def drop_turns(writer: Writer, ids: Sequence[str]) -> Deleted:
 
 
 def drop_entries(writer: Writer, seqs: Sequence[int]) -> Deleted:
-    """A session loses only the start of its log, and a snapshot takes the place of what it lost."""
+    """A session loses only the start of its log, and a snapshot takes the place of what it lost.
+
+    A pinned entry stays to be read, but no state is derived from it any more.
+    """
     newest = {entry.session_id: entry.seq for entry in writer.find(DispatchEntry, seq=seqs)}
     doomed = set(seqs)
     for session in writer.find(Session, id=list(newest)):
@@ -73,5 +77,5 @@ def drop_entries(writer: Writer, seqs: Sequence[int]) -> Deleted:
             writer.update(session, pruned_through=seq)
         # Servers' clocks differ, so an entry can look younger than a later one.
         earlier = sa.select(entries.c.seq).where(entries.c.session_id == session.id, entries.c.seq < seq)
-        doomed.update(writer.execute(earlier).scalars())
+        doomed.update(writer.execute(earlier.where(~ENTRY_IS_PINNED)).scalars())
     return delete_records(writer, entries, sorted(doomed))

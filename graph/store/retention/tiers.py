@@ -8,6 +8,7 @@ import sqlalchemy as sa
 
 from turngraph.model.limits import MIB
 from turngraph.store.columns import metadata
+from turngraph.store.entry_pins import ENTRY_IS_PINNED
 from turngraph.store.lifetimes import Limits, Tier
 from turngraph.store.retention import dropping
 from turngraph.store.tables.log import entries, seen_events
@@ -103,6 +104,7 @@ _HELD = (
         "Dispatch entries, and with them earlier states. The current state stays.",
         entries,
         Limits(2_000_000, _GIB, _QUARTER),
+        protected=ENTRY_IS_PINNED,
         drop=dropping.drop_entries,
     ),
     Tier(
