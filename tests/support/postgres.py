@@ -13,6 +13,11 @@ import pytest
 
 # No test cuts the machine's power, so none needs the syncs.
 _SETTINGS = "-c listen_addresses=127.0.0.1 -c unix_socket_directories= -c fsync=off -c shared_buffers=32MB"
+_EMPTY_IT = """
+    SELECT pg_terminate_backend(pid) FROM pg_stat_activity
+    WHERE datname = current_database() AND pid != pg_backend_pid();
+    DROP SCHEMA public CASCADE;
+    CREATE SCHEMA public"""
 
 
 def _binaries():
@@ -27,6 +32,7 @@ class Cluster:
         # PostgreSQL refuses to run as root.
         self._user = "nobody" if os.geteuid() == 0 else None
         self._numbers = itertools.count()
+        self._unused = []
         if self._user:
             shutil.chown(folder, self._user)
         self._run(
@@ -47,21 +53,26 @@ class Cluster:
 
     @contextmanager
     def database(self):
-        name = f"test_{next(self._numbers)}"
-        self._administer(f"CREATE DATABASE {name}")
+        """An empty one. Emptying a used one is much quicker than making another."""
+        if self._unused:
+            name = self._unused.pop()
+        else:
+            name = f"test_{next(self._numbers)}"
+            self._administer("postgres", f"CREATE DATABASE {name}")
         try:
             yield self.url(name)
         finally:
-            self._administer(f"DROP DATABASE {name} WITH (FORCE)")
+            self._administer(name, _EMPTY_IT)
+            self._unused.append(name)
 
     def dump(self, url):
         command = [self._binaries / "pg_dump", "--inserts", "--no-owner", "--no-privileges", url]
         return subprocess.run(command, capture_output=True, text=True, check=True).stdout
 
-    def _administer(self, statement):
+    def _administer(self, database, statement):
         import psycopg
 
-        with psycopg.connect(self.url("postgres"), autocommit=True) as connection:
+        with psycopg.connect(self.url(database), autocommit=True) as connection:
             connection.execute(statement)
 
     def _run(self, program, *arguments):
