@@ -85,6 +85,7 @@ def test_a_matching_server_is_reused_and_only_this_runs_errors_are_named(options
     assert done.stderr.endswith(f"turngraph explain --url {service.url}\n")
 
 
+@pytest.mark.only_on("sqlite")
 def test_a_gateways_calls_never_go_to_a_running_servers_other_upstream(options, service):
     with ScriptedProvider(Answer("Hi")) as gateway:
         options["env"] |= {

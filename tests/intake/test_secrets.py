@@ -37,6 +37,7 @@ def everything_stored(runtime):
         (f"?alt=sse&key={CREDENTIAL}", {}),
     ],
 )
+@pytest.mark.only_on("sqlite")
 def test_a_credential_and_its_echoes_reach_the_provider_and_the_client_but_not_the_store(
     service, caplog, query, headers
 ):
@@ -119,6 +120,7 @@ def test_look_alikes_are_left_alone(text):
     assert mask(text) == text
 
 
+@pytest.mark.only_on("sqlite")
 def test_the_store_is_readable_by_its_owner_alone(service):
     service.send({"session": "s", "type": "note"})
     store = Path(service.runtime.store.name)
