@@ -216,6 +216,8 @@ def test_a_url_that_names_nothing_says_so(demo, page):
         visit(page, demo, view, id="gone")
         expect(title(page)).to_have_text(f"No such {noun}")
 
+    visit(page, demo, "state", id=SESSION, seq=99999)
+    expect(page.locator(".notice")).to_contain_text("holds no entry")
     visit(page, demo, "graph", attribute="Turn.nothing")
     expect(page.locator(".notice")).to_contain_text("No query reaches Turn.nothing")
     visit(page, demo, "constructor")

@@ -54,9 +54,9 @@ export class Visit {
     return data;
   }
 
-  /** Show a part of a long answer, unless that would take the place of a whole one. */
+  /** Show the start of a long answer, if nothing is shown yet. */
   preview(data) {
-    if (this.kept.whole) return;
+    if (this.data) return;
     this.data = data;
     this.draw();
   }
@@ -72,7 +72,6 @@ export class Visit {
     const data = await this.ask(this.question.query, this.question.variables);
     this.data = (await this.view.complete?.(data, this, changedTurns)) ?? data;
     this.problems = [...new Set(this.#failedFields)];
-    this.kept.whole = true;
   }
 
   /** Until the stream ends or the tab is hidden: a browser has only six connections to a server for all its tabs. */

@@ -39,7 +39,8 @@ export function section(title, ...content) {
 /** Labelled values, leaving out those that are unknown. */
 export function facts(values, layout = "across") {
   const known = Object.entries(values).filter(([, value]) => value != null && value !== false);
-  return h("dl.facts", { class: layout }, known.map(([label, value]) => h("div", { key: label }, h("dt", label), h("dd", value))));
+  return h("dl.facts", { class: layout },
+    known.map(([label, value]) => h("div", { key: label }, h("dt", label), h("dd", value))));
 }
 
 /** Each column is its title, a function from a row to its cell, and optionally a class. */

@@ -26,7 +26,7 @@ export function plot(turns, compactions) {
   const bars = (size) => shown
     .map((turn, slot) => `M${slot + gap} 1v${-(size(turn) / ceiling).toFixed(4)}h${1 - 2 * gap}V1z`).join("");
   const afterCompaction = new Set(compactions.map((each) => each.turnAfter?.id));
-  const labelEvery = Math.ceil(shown.length / MOST_LABELS);
+  const labelEvery = roundedUp(Math.ceil(shown.length / MOST_LABELS));
   const base = TOP + HEIGHT;
   const label = `Context size over ${counted(shown.length, "turn")}, at most ${whole(largest)} tokens`;
 
@@ -34,16 +34,18 @@ export function plot(turns, compactions) {
     h("svg", { role: "img", "aria-label": label, width: "100%", height: base + BELOW },
       [0, 0.5, 1].map((share) => {
         const y = base - share * HEIGHT;
-        return [h("line.rule", { x2: "100%", y1: y, y2: y }), h("text.scale", { x: -8, y: y + 4 }, compact(share * ceiling))];
+        const scale = h("text.scale", { x: -8, y: y + 4 }, compact(share * ceiling));
+        return [h("line.rule", { x2: "100%", y1: y, y2: y }), scale];
       }),
       h("svg", { y: TOP, height: HEIGHT, viewBox: `0 0 ${slots} 1`, preserveAspectRatio: "none" },
         h("path.context", { d: bars(context) }),
         h("path.cached", { d: bars(cached) }),
         h("g", shown.map((turn, slot) => column(turn, slot)))),
       shown.map((turn, slot) => [
-        afterCompaction.has(turn.id) && h("line.compaction", { x1: across(slot), x2: across(slot), y1: TOP - 6, y2: base }),
+        afterCompaction.has(turn.id)
+          && h("line.compaction", { x1: across(slot), x2: across(slot), y1: TOP - 6, y2: base }),
         turn.errors.length > 0 && h("circle.failure", { cx: across(slot + 0.5), cy: base + 8, r: 3 }),
-        slot % labelEvery === 0 && h("text", { x: across(slot + 0.5), y: base + 27 }, turn.number),
+        (slot + 1) % labelEvery === 0 && h("text", { x: across(slot + 0.5), y: base + 27 }, turn.number),
       ])),
     h("figcaption.line",
       h("span.legend.context", "Prompt tokens"), h("span.legend.cached", "Read from the cache"),
@@ -52,12 +54,14 @@ export function plot(turns, compactions) {
 
 /** For the pointer alone: the timeline has the same links and figures. */
 function column(turn, slot) {
-  const size = turn.usage ? `${whole(context(turn))} tokens, ${whole(cached(turn))} from the cache` : "no usage reported";
+  const size = turn.usage
+    ? `${whole(context(turn))} tokens, ${whole(cached(turn))} from the cache`
+    : "no usage reported";
   return h("a", { key: turn.id, href: href("turn", { id: turn.id }), tabindex: -1 },
     h("rect.column", { x: slot, width: 1, height: 1 }, h("title", `Turn ${turn.number}: ${size}`)));
 }
 
 function roundedUp(number) {
   const unit = 10 ** Math.floor(Math.log10(number));
-  return unit * [1, 2, 3, 4, 6, 8, 10].find((step) => step * unit >= number);
+  return unit * [1, 2, 3, 4, 5, 6, 8, 10].find((step) => step * unit >= number);
 }

@@ -1,6 +1,7 @@
 // A request as it was sent, beside what changed in it since an earlier one.
 
 import { h } from "../dom.js";
+import { counted } from "../format.js";
 import { code, section, sentence, statusBadge, turnLink } from "./basics.js";
 import { bodyCaption } from "./body-caption.js";
 import { jsonTree } from "./json-tree.js";
@@ -23,8 +24,9 @@ export async function loadRequest(visit, capture, earlierTurn) {
 }
 
 export function requestAndDiff(sent, visit, marks) {
-  if (!sent) return section("Request", h("p.quiet", "This call did not pass through the proxy, so its request is unknown."));
-  if (!sent.request) return section("Request", h("p.quiet", "Retention has dropped this request."));
+  const absent = (reason) => section("Request", h("p.quiet", reason));
+  if (!sent) return absent("This call did not pass through the proxy, so its request is unknown.");
+  if (!sent.request) return absent("Retention has dropped this request.");
   return h("div.columns", request(sent, visit, marks), diff(sent, marks));
 }
 
@@ -39,7 +41,7 @@ function request({ id, request: payload }, visit, marks) {
 
 function diff({ diff: changes, earlierTurn }, marks) {
   if (!changes) return section("Diff", h("p.card.padded.quiet", "There is no earlier request to compare with."));
-  const count = changes.length > MOST_CHANGES ? `The first ${MOST_CHANGES} changes` : changes.length ? "Changes" : "No changes";
+  const count = changes.length > MOST_CHANGES ? `The first ${MOST_CHANGES} changes` : counted(changes.length, "change");
   return section("Diff",
     h("div.card",
       h("p.caption", h("span", `${count} since `, turnLink(earlierTurn) ?? "the request before")),

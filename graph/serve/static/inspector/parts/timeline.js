@@ -37,7 +37,7 @@ function turnRow(turn, target) {
     usage && `${whole(usage.inputTokens)} in`,
     usage?.cacheReadTokens > 0 && `${cachedShare(usage)} cached`,
     usage && `${whole(usage.outputTokens)} out`,
-    turn.endedAt && duration(Date.parse(turn.endedAt) - Date.parse(turn.at)),
+    turn.endedAt && turn.endedAt !== turn.at && duration(Date.parse(turn.endedAt) - Date.parse(turn.at)),
   ];
   return h("li.moment", { key: turn.id, class: turn.id === target && "target" },
     time(turn.at),
@@ -56,7 +56,8 @@ function turnRow(turn, target) {
       turn.warnings.map((warning) => warningLine(warning, target))));
 }
 
-const line = (record, target, ...content) => h("p.line", { key: record.id, class: record.id === target && "target" }, content);
+const line = (record, target, ...content) =>
+  h("p.line", { key: record.id, class: record.id === target && "target" }, content);
 
 export function errorLine(error, target) {
   return line(error, target, errorBadge(error),
@@ -75,5 +76,6 @@ function warningLine(warning, target) {
 function compactionLine(compaction, target) {
   const { tokensBefore: before, tokensAfter: after } = compaction;
   const sizes = before !== null && after !== null ? `: ${whole(before)} tokens became ${whole(after)}` : "";
-  return line(compaction, target, badge("compacted", "busy"), h("span.fills", `A summary replaced the history${sizes}.`));
+  return line(compaction, target, badge("compacted", "busy"),
+    h("span.fills", `A summary replaced the history${sizes}.`));
 }

@@ -2,7 +2,9 @@
 
 import { h } from "../dom.js";
 import { errorName, words } from "../format.js";
-import { badge, code, facts, heading, notFound, section, sentence, sessionLink, time, turnLink } from "../parts/basics.js";
+import {
+  badge, code, facts, heading, notFound, section, sentence, sessionLink, time, turnLink,
+} from "../parts/basics.js";
 import { bodyCaption } from "../parts/body-caption.js";
 import { change, loadRequest, requestAndDiff } from "../parts/request.js";
 import { href } from "../routes.js";
@@ -97,5 +99,8 @@ function response({ capture, rawText }, visit) {
 }
 
 function finding({ id, at, author, summary, fix }) {
-  return h("li", { key: id }, h("p", summary), fix && h("p", h("strong", "Fix: "), fix), h("p.quiet.small", `${author} · `, time(at)));
+  return h("li", { key: id },
+    h("p", summary),
+    fix && h("p", h("strong", "Fix: "), fix),
+    h("p.quiet.small", `${author} · `, time(at)));
 }

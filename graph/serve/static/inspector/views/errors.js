@@ -19,7 +19,8 @@ export const question = ({ after }) => ({ query: QUERY, variables: { after } });
 
 export function render({ errors }, { params }) {
   if (!errors.totalCount) return [heading("Errors"), h("p.quiet", "No failed call is in the store.")];
-  const message = (error) => h("a.plain", { href: href("error", { id: error.id }) }, error.message.trim().slice(0, 240) || error.id);
+  const message = (error) =>
+    h("a.plain", { href: href("error", { id: error.id }) }, error.message.trim().slice(0, 240) || error.id);
   return [
     heading("Errors"),
     table(errors.nodes, [

@@ -32,8 +32,11 @@ export function question({ matching = "", attribute = "" }) {
 export async function complete(data, visit) {
   const { kept } = visit;
   if (kept.fingerprint !== data.graph.fingerprint) {
-    const lists = [listAll(visit, "nodes", "name description path fields"), listAll(visit, "edges", "coordinate source target")];
-    kept.layout = layOut(...(await Promise.all(lists)));
+    const [nodes, edges] = await Promise.all([
+      listAll(visit, "nodes", "name description path fields"),
+      listAll(visit, "edges", "coordinate source target"),
+    ]);
+    kept.layout = layOut(nodes, edges);
     kept.fingerprint = data.graph.fingerprint;
   }
   return { ...data, layout: kept.layout };
@@ -53,9 +56,11 @@ async function listAll(visit, field, selection) {
 export function render({ graph: { attributes, attribute, reloadError }, layout }, visit) {
   const { matching, type, attribute: chosen } = visit.params;
   const { node } = layout.boxes.get(type ?? (attributes ? null : "Query")) ?? {};
-  const listed = node ? node.fields.map((field) => ({ coordinate: `${node.name}.${field}` })) : (attributes?.nodes ?? []);
+  const fields = node?.fields.toSorted().map((field) => ({ coordinate: `${node.name}.${field}` }));
+  const listed = fields ?? attributes?.nodes ?? [];
   const choice = ({ coordinate, description }) => h("li", { key: coordinate },
-    h("a.choice.stacked", { href: href("graph", { matching, type, attribute: coordinate }), "aria-current": coordinate === chosen && "true" },
+    h("a.choice.stacked",
+      { href: href("graph", { matching, type, attribute: coordinate }), "aria-current": coordinate === chosen && "true" },
       code(coordinate), description && h("span.quiet.small", sentence(description))));
   const drawing = map(layout, {
     path: attribute?.path ?? (type && node ? [...node.path, `${type}.`] : []),
@@ -86,13 +91,16 @@ function summary(attributes) {
 
 function searchBox({ kept, params }) {
   // While it is typed in, the box is ahead of the URL.
-  const value = document.activeElement?.type === "search" ? document.activeElement.value : (params.matching ?? "");
+  const value = document.activeElement?.type === "search"
+    ? document.activeElement.value
+    : (params.matching ?? "");
   const oninput = ({ target }) => {
     clearTimeout(kept.typing);
     const search = () => target.isConnected && location.replace(href("graph", { matching: target.value || null }));
     kept.typing = setTimeout(search, TYPING_PAUSE_MS);
   };
-  return h("input", { type: "search", "aria-label": "Search attributes", placeholder: "Search, as in: cache tokens", value, oninput });
+  const placeholder = "Search, as in: cache tokens";
+  return h("input", { type: "search", "aria-label": "Search attributes", placeholder, value, oninput });
 }
 
 function details(attribute) {

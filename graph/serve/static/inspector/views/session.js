@@ -61,8 +61,9 @@ export async function complete(data, visit, changedTurns) {
     if (joint >= 0 && turns.length + rest.length >= wanted && !rest.some((turn) => changedTurns.has(turn.id))) {
       return { ...data, turns: turns.concat(rest).slice(0, wanted) };
     }
+    const older = visit.ask(OLDER, { id: data.session.id, after: page.pageInfo.endCursor });
     visit.preview({ ...data, turns: [...turns], partial: true });
-    page = (await visit.ask(OLDER, { id: data.session.id, after: page.pageInfo.endCursor })).turns;
+    page = (await older).turns;
     turns.push(...page.nodes);
   }
   return { ...data, turns: turns.slice(0, wanted) };
@@ -73,6 +74,7 @@ export function render({ session, turns, partial }, visit) {
   const { totals, children } = session;
   const drawing = plot(turns, session.compactions.nodes);
   const older = session.turns.totalCount - turns.length;
+  const withOlder = href("session", { id: visit.params.id, turns: turns.length + TURNS_AT_ONCE });
   return [
     heading(nameOf(session), [h("a", { href: href("sessions") }, "Sessions"), sessionLink(session.parent)],
       session.phase !== null && badge(session.phase),
@@ -96,7 +98,7 @@ export function render({ session, turns, partial }, visit) {
       timeline(session, turns, visit),
       older > 0 && h("p.pager",
         h("span.quiet", partial ? "Loading older turns…" : `${counted(older, "older turn")} not shown`),
-        !partial && h("a", { href: href("session", { id: visit.params.id, turns: turns.length + TURNS_AT_ONCE }) }, "Show older"))),
+        !partial && h("a", { href: withOlder }, "Show older"))),
   ];
 }
 

@@ -47,6 +47,7 @@ export function render({ session, dispatchEntry, newer, older }, visit) {
   const isPast = dispatchEntry !== undefined;
   return [
     heading("State and dispatch log", [h("a", { href: href("sessions") }, "Sessions"), sessionLink(session)]),
+    isPast && !entry && h("p.notice.warn", "This session's log holds no entry with that number."),
     h("div.columns.sidebar",
       section("Entries", entries(newer, older, visit.params)),
       h("div",

@@ -68,7 +68,8 @@ export function render({ turn, sent }, visit) {
     turn.captures.length > 0 && section("Attempts", attempts(turn.captures)),
     turn.partialText ? section("Streamed so far", h("pre.card.padded", turn.partialText)) : null,
     messages.totalCount > 0 && section("New messages",
-      messages.totalCount > messages.nodes.length && h("p.quiet", `The last ${messages.nodes.length} of ${whole(messages.totalCount)}.`),
+      messages.totalCount > messages.nodes.length
+        && h("p.quiet", `The last ${messages.nodes.length} of ${whole(messages.totalCount)}.`),
       h("ol.card.rows", messages.nodes.toReversed().map(message))),
     requestAndDiff(sent, visit, cache?.edit ? [cache.edit.pointer] : []),
   ];
@@ -91,6 +92,7 @@ function attempts(captures) {
 function message({ id, role, parts }) {
   const part = ({ kind, toolName, text }) => h("div.part",
     kind !== "TEXT" && h("p.line", badge(words(kind)), code(toolName)),
-    h(kind.startsWith("TOOL") ? "pre" : "p.said", text, [...text].length > LONGEST_PART && h("span.quiet", " … (cut)")));
+    h(kind.startsWith("TOOL") ? "pre" : "p.said",
+      text, [...text].length > LONGEST_PART && h("span.quiet", " … (cut)")));
   return h("li.moment", { key: id }, h("span.quiet", role), h("div", parts.map(part)));
 }
