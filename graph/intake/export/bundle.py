@@ -63,7 +63,7 @@ def _logged(reader: Reader, family: list[Session]) -> Iterator[Event]:
     pruned = {session.id: session.pruned_through for session in family}
     kept = reader.find(DispatchEntry, session_id=list(pruned))
     # A pinned entry can be older than the opening state, which it would undo.
-    entries = [entry for entry in kept if entry.seq > pruned[entry.session_id]]
+    entries = [entry for entry in kept if entry.seq > pruned.get(entry.session_id or "", 0)]
     starts = {(entry.seq, entry.at) for entry in entries if entry.type == "exchange.started"}
     for entry in entries:
         from_the_wire = entry.type == "session.updated" and (entry.seq + 1, entry.at) in starts
