@@ -4,7 +4,7 @@ from turngraph.testing.demo.agent import Stage
 from turngraph.testing.demo.coding import SESSION
 
 _LOOK = """query($id: ID!) { session(id: $id) {
-  errors(order: OLDEST_FIRST) { nodes { id turn { id } capture { id } } }
+  errors(order: OLDEST_FIRST) { nodes { id turn { id dispatchLog(first: 1) { nodes { seq } } } capture { id } } }
   dispatchLog(type: "prompt.refreshed") { nodes { seq } }
 } }"""
 _OPEN = """mutation($subject: ID!, $kind: FindingKind!) {
@@ -29,14 +29,18 @@ def look_into_it(stage: Stage) -> None:
     }
     stage.ask(_SUBMIT, id=open_draft(limited["id"], "SINGLE"), answer=conclusion)
 
-    recovery = {
-        "summary": "The stream broke, and the same request succeeded unstreamed.",
-        "evidence": [{"capture": cut["capture"]["id"]}],
-    }
-    stage.ask(_SUBMIT, id=open_draft(cut["turn"]["id"], "SINGLE"), answer=recovery)
+    cut_panel = open_draft(cut["turn"]["id"], "PANEL")
+    broken, (logged, *_) = {"capture": cut["capture"]["id"]}, cut["turn"]["dispatchLog"]["nodes"]
+    for summary, evidence in (
+        ("The request was valid.", broken),
+        ("The provider broke the stream off.", broken | {"side": "response"}),
+        ("The harness sent the call again, unstreamed.", logged),
+        ("The stream broke, and the same request succeeded unstreamed.", broken),
+    ):
+        stage.ask(_SUBMIT, id=cut_panel, answer={"summary": summary, "evidence": [evidence]})
     open_draft(limited["id"], "SINGLE")
 
-    # A panel is left half done, its second answer sent back for citing nothing that exists.
+    # Another panel is left half done, its second answer sent back for citing nothing that exists.
     panel = open_draft(session_id, "PANEL")
     clock = {
         "summary": "The prompt cache was lost before the last request was refused.",
