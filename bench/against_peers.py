@@ -66,11 +66,12 @@ def spacing(subjects: Subjects) -> Iterator[Row]:
 
 def phoenix(subjects: Subjects) -> Iterator[Row]:
     spans = _spans(subjects)
-    with subjects.turngraph("base") as ours, subjects.phoenix() as theirs:
-        our_seconds, their_seconds = (
-            record_workload(ours),
-            _load_spans(theirs.client(), spans, "calls", CALLS),
-        )
+    with ExitStack() as stack:
+        ours = stack.enter_context(subjects.turngraph("base"))
+        # Before Phoenix starts, since it goes on working for a while after its first answer.
+        our_seconds = record_workload(ours)
+        theirs = stack.enter_context(subjects.phoenix())
+        their_seconds = _load_spans(theirs.client(), spans, "calls", CALLS)
         yield ratio("Until all are queryable", our_seconds, their_seconds, 0.1, "s", "Phoenix")
         record_refusals(ours)
         _load_spans(theirs.client(), spans, "refusals", CALLS + len(refusals()))

@@ -17,7 +17,7 @@ from bench import queries
 from bench.against_peers import record_refusals, record_workload
 from bench.client import LONG_SEED, LONG_TURNS, Client, calls_of, median_times
 from bench.provider import PACE_SECONDS
-from bench.report import Row, at_most, ratio
+from bench.report import Row, at_most, figure, ratio
 from bench.subjects import Running, Subjects, disk_megabytes
 
 _KEEP_ALL = ("--max-count=none", "--max-bytes=none")
@@ -59,13 +59,17 @@ def streams_under_load(subjects: Subjects) -> Iterator[Row]:
     with subjects.turngraph("busy", "--max-captures=500") as server:
         client = server.client()
         client.graphql(_HEAVY_QUERY)
-        stalls = asyncio.run(_stalls(server, client))
+        *stalls, direct = asyncio.run(_stalls(server, client, subjects.provider_port))
         kept = client.graphql(
             "{ recorder { lostCalls recordedCalls } captures(evicted: true) { totalCount } }"
         )
     assert kept["captures"]["totalCount"] >= _STREAMS, "Nothing was pruned."
     yield at_most(
-        f"Longest stall of {_STREAMS} streams, beside a heavy query and a prune", max(stalls), 100, "ms"
+        f"Longest stall of {_STREAMS} streams, beside a heavy query and a prune",
+        max(stalls),
+        100,
+        "ms",
+        f"one with no proxy {figure(direct, 'ms')}",
     )
     lost = max(kept["recorder"]["lostCalls"], _STREAMS - kept["recorder"]["recordedCalls"])
     yield Row("Of those streams, lost", str(lost), "", "0", lost == 0)
@@ -103,9 +107,14 @@ def _in_copy(column: str) -> str:
     return {"at": "at - :copy * 60000000", "seq": "seq - :copy * 100000"}.get(column, f'"{column}"')
 
 
-async def _stalls(server: Running, client: Client) -> list[float]:
-    """For each stream, its longest gap beyond the provider's own pace, in milliseconds."""
-    url = f"http://127.0.0.1:{server.port}{server.prefix}/v1/messages"
+async def _stalls(server: Running, client: Client, provider_port: int) -> list[float]:
+    """For each stream, its longest gap beyond the provider's own pace, in milliseconds.
+
+    The last goes straight to the provider, and shows what the machine itself stalls.
+    """
+    urls = [f"http://127.0.0.1:{server.port}{server.prefix}"] * _STREAMS + [
+        f"http://127.0.0.1:{provider_port}"
+    ]
 
     async def follow(session: aiohttp.ClientSession, number: int) -> float:
         body = {
@@ -113,7 +122,9 @@ async def _stalls(server: Running, client: Client) -> list[float]:
             "stream": True,
             "messages": [{"role": "user", "content": str(number)}],
         }
-        async with session.post(url, json=body, headers={"x-bench": f"paced/{number}"}) as response:
+        async with session.post(
+            f"{urls[number]}/v1/messages", json=body, headers={"x-bench": f"paced/{number}"}
+        ) as response:
             arrivals = [time.perf_counter() async for _ in response.content.iter_any()]
         return (max(later - earlier for earlier, later in pairwise(arrivals)) - PACE_SECONDS) * 1000
 
@@ -126,7 +137,7 @@ async def _stalls(server: Running, client: Client) -> list[float]:
         "--max-captures=100",
     ]
     async with aiohttp.ClientSession() as session:
-        streams = asyncio.gather(*(follow(session, number) for number in range(_STREAMS)))
+        streams = asyncio.gather(*(follow(session, number) for number in range(len(urls))))
         with subprocess.Popen(prune, stdout=subprocess.DEVNULL):
             while not streams.done():
                 await asyncio.to_thread(client.graphql, _HEAVY_QUERY)

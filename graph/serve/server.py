@@ -21,7 +21,7 @@ _DRAIN_SECONDS = 25
 # Longer than clients keep a connection, so that one is never closed just as they use it.
 _KEEP_ALIVE_SECONDS = 620
 # How long a busy thread may keep the proxy's loop waiting for the interpreter, each time it needs it.
-_SWITCH_INTERVAL_SECONDS = 0.0005
+_SWITCH_INTERVAL_SECONDS = 0.0002
 
 
 class Server(uvicorn.Server):

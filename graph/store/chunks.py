@@ -38,6 +38,9 @@ class ChunkReader:
     def __init__(self, execute: Execute) -> None:
         self._execute = execute
         self._packed: dict[int, bytes] = {}
+        # Bodies share most chunks. Decompressing each again would also starve the proxy's loop of the
+        # interpreter, which is let go and taken back too quickly for another thread to get it.
+        self._unpacked: dict[int, bytes | list[packing.StoredItem]] = {}
         self._held_bytes = 0
 
     def read(self, chunk_id: int, upcoming: Sequence[int] = ()) -> bytes:
@@ -63,7 +66,7 @@ class ChunkReader:
 
     def _fetch(self, roots: Iterable[int]) -> None:
         if self._held_bytes > _READ_AHEAD_BYTES:
-            self._packed, self._held_bytes = {}, 0
+            self._packed, self._unpacked, self._held_bytes = {}, {}, 0
         wanted = set(roots) - self._packed.keys()
         while wanted:
             rows = [row for ids in in_batches(wanted) for row in self._execute(_DATA, {"ids": ids})]
@@ -75,16 +78,21 @@ class ChunkReader:
                 return
 
     def _join(self, chunk_id: int) -> bytes:
-        try:
-            content = packing.unpack(self._packed[chunk_id])
-        except (KeyError, ValueError):
-            message = (
-                f"Chunk {chunk_id} is missing or damaged. Run `turngraph verify` to see what is affected."
-            )
-            raise Refusal("STORE_DAMAGED", message) from None
+        content = self._unpacked.get(chunk_id) or self._unpack(chunk_id)
         if isinstance(content, bytes):
             return content
         return b"".join(map(self._item_bytes, content))
+
+    def _unpack(self, chunk_id: int) -> bytes | list[packing.StoredItem]:
+        try:
+            content = packing.unpack(self._packed[chunk_id])
+        except (KeyError, ValueError):
+            message = f"Chunk {chunk_id} is missing or damaged. `turngraph verify` says what is affected."
+            raise Refusal("STORE_DAMAGED", message) from None
+        if self._held_bytes < _READ_AHEAD_BYTES:
+            self._unpacked[chunk_id] = content
+            self._held_bytes += len(content)
+        return content
 
     def _item_bytes(self, item: packing.StoredItem) -> bytes:
         if isinstance(item, tuple):
