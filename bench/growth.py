@@ -1,6 +1,7 @@
 """What happens to turngraph's queries, disk and streams as its store grows."""
 
 import asyncio
+import gc
 import shutil
 import sqlite3
 import subprocess
@@ -59,6 +60,9 @@ def streams_under_load(subjects: Subjects) -> Iterator[Row]:
     with subjects.turngraph("busy", "--max-captures=500") as server:
         client = server.client()
         client.graphql(_HEAVY_QUERY)
+        # A collection in this process would read as a stall.
+        gc.collect()
+        gc.freeze()
         *stalls, direct = asyncio.run(_stalls(server, client, subjects.provider_port))
         kept = client.graphql(
             "{ recorder { lostCalls recordedCalls } captures(evicted: true) { totalCount } }"

@@ -4,6 +4,7 @@ The header x-bench names the reply: SEED/TURN, `refusal`, or `paced/N` for a slo
 """
 
 import asyncio
+import gc
 import json
 import sys
 
@@ -49,6 +50,8 @@ async def serve(port: int) -> None:
     server = await asyncio.get_running_loop().create_server(
         web.Server(answer, access_log=None), "127.0.0.1", port
     )
+    # Collecting among the prepared replies would stall the paced streams.
+    gc.freeze()
     await server.serve_forever()
 
 
