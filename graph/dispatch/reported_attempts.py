@@ -2,7 +2,6 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from datetime import datetime, timedelta
 from typing import Any
 
 from turngraph.dispatch import tool_calls
@@ -33,10 +32,6 @@ def attempts_of(writer: Writer, turn: Turn) -> list[list[View]]:
     for report in sorted(writer.find(Report, turn_id=turn.id), key=lambda each: each.id != each.attempt_id):
         attempts[report.attempt_id].append(report)
     return list(attempts.values())
-
-
-def ending_of(capture: Capture) -> datetime:
-    return capture.at + timedelta(milliseconds=capture.duration_ms or 0)
 
 
 def is_answered(writer: Writer, report: Report) -> bool:

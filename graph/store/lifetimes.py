@@ -76,8 +76,3 @@ def keep(tier: Tier) -> None:
 def goes_with(column: sa.Column[Any], owner: sa.Table) -> None:
     """Rows are deleted with the owner's row whose key is in this column. Index the column."""
     owner.info.setdefault("dependents", []).append(column)
-
-
-def before_deleting(table: sa.Table, clean_up: "Callable[[Writer, Sequence[Any]], object]") -> None:
-    """Call `clean_up` with the keys of rows that are about to be deleted, in the same transaction."""
-    table.info.setdefault("clean_ups", []).append(clean_up)

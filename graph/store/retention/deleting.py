@@ -15,8 +15,6 @@ def delete_records(writer: Writer, table: sa.Table, keys: Sequence[Any]) -> Dele
     """Delete rows by key, with their dependents, chunks, aliases and the pins that they hold."""
     deleted = Deleted()
     for batch in in_batches(keys):
-        for clean_up in table.info.get("clean_ups", ()):
-            clean_up(writer, batch)
         for column in table.info.get("dependents", ()):
             deleted += _delete_dependents(writer, column, batch)
         if "record" in table.info and "id" in table.c:
