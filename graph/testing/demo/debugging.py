@@ -4,7 +4,9 @@ from turngraph.testing.demo.agent import Stage
 from turngraph.testing.demo.coding import SESSION
 
 _LOOK = """query($id: ID!) { session(id: $id) {
-  errors(order: OLDEST_FIRST) { nodes { id turn { id dispatchLog(first: 1) { nodes { seq } } } capture { id } } }
+  errors(order: OLDEST_FIRST) {
+    nodes { id capture { id } turn { id dispatchLog(first: 1) { nodes { seq } } } }
+  }
   dispatchLog(type: "prompt.refreshed") { nodes { seq } }
 } }"""
 _OPEN = """mutation($subject: ID!, $kind: FindingKind!) {
