@@ -17,13 +17,12 @@ import aiohttp
 from bench import queries
 from bench.against_peers import record_refusals, record_workload
 from bench.client import LONG_SEED, LONG_TURNS, Client, calls_of, median_times
-from bench.provider import PACE_SECONDS
+from bench.provider import PACE_SECONDS, STREAMS
 from bench.report import Row, at_most, figure, ratio
 from bench.subjects import Running, Subjects, disk_megabytes
 
 _KEEP_ALL = ("--max-count=none", "--max-bytes=none")
 _MULTIPLIED_TABLES = ("sessions", "turns", "captures", "messages", "tool_calls", "errors", "entries")
-_STREAMS = 50
 _HEAVY_QUERY = """{ sessions(first: 5) { nodes { messages(first: 200) { nodes { text } }
   turns(first: 100) { nodes { diff { summary } captures { request { sha256 } problems { code } } } } } } }"""
 
@@ -67,15 +66,15 @@ def streams_under_load(subjects: Subjects) -> Iterator[Row]:
         kept = client.graphql(
             "{ recorder { lostCalls recordedCalls } captures(evicted: true) { totalCount } }"
         )
-    assert kept["captures"]["totalCount"] >= _STREAMS, "Nothing was pruned."
+    assert kept["captures"]["totalCount"] >= STREAMS, "Nothing was pruned."
     yield at_most(
-        f"Longest stall of {_STREAMS} streams, beside a heavy query and a prune",
+        f"Longest stall of {STREAMS} streams, beside a heavy query and a prune",
         max(stalls),
         100,
         "ms",
         f"one with no proxy {figure(direct, 'ms')}",
     )
-    lost = max(kept["recorder"]["lostCalls"], _STREAMS - kept["recorder"]["recordedCalls"])
+    lost = max(kept["recorder"]["lostCalls"], STREAMS - kept["recorder"]["recordedCalls"])
     yield Row("Of those streams, lost", str(lost), "", "0", lost == 0)
 
 
@@ -116,7 +115,7 @@ async def _stalls(server: Running, client: Client, provider_port: int) -> list[f
 
     The last goes straight to the provider, and shows what the machine itself stalls.
     """
-    urls = [f"http://127.0.0.1:{server.port}{server.prefix}"] * _STREAMS + [
+    urls = [f"http://127.0.0.1:{server.port}{server.prefix}"] * STREAMS + [
         f"http://127.0.0.1:{provider_port}"
     ]
 

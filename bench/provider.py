@@ -13,7 +13,7 @@ from aiohttp import web
 from bench import workload
 from bench.client import LONG_SEED, LONG_TURNS, SEEDS
 
-PACE_SECONDS = 0.02
+STREAMS, PACE_SECONDS = 50, 0.02
 
 _REFUSAL = {
     "type": "error",
@@ -28,20 +28,23 @@ async def serve(port: int) -> None:
         for seed, length in lengths.items()
         for turn, (_, _, frames) in enumerate(workload.session(seed, length))
     }
+    # Made beforehand: building one while others are under way would stall them.
+    for number in range(STREAMS + 1):
+        slow_reply = [{"type": "text", "text": f"paced/{number} " * 300}]
+        replies[f"paced/{number}"] = workload.reply_frames(slow_reply, f"msg_paced_{number}", 100)
 
     async def answer(request: web.BaseRequest) -> web.StreamResponse:
         while await request.content.readany():
             pass
         name = request.headers.get("x-bench", "")
         paced = name.startswith("paced/")
-        if not paced and name not in replies:
+        if name not in replies:
             return web.Response(text=json.dumps(_REFUSAL), status=400, content_type="application/json")
         response = web.StreamResponse(
             headers={"content-type": "text/event-stream", "request-id": f"req_{name}"}
         )
         await response.prepare(request)
-        slow_reply = [{"type": "text", "text": f"{name} " * 300}]
-        for frame in workload.reply_frames(slow_reply, f"msg_{name}", 100) if paced else replies[name]:
+        for frame in replies[name]:
             await response.write(frame)
             if paced:
                 await asyncio.sleep(PACE_SECONDS)
