@@ -1,5 +1,6 @@
 """Holds the graph being served, and swaps in a new one only once it has proved itself."""
 
+import gc
 import logging
 import threading
 from collections.abc import Callable, Sequence
@@ -54,6 +55,13 @@ class GraphHolder:
 
     def reload(self) -> bool:
         """Rebuild from source. On failure the old graph stays, and `reload_error` says why."""
+        try:
+            return self._rebuild()
+        finally:
+            # A graph is full of cycles, and dozens of old ones would pile up before Python looked for them.
+            gc.collect()
+
+    def _rebuild(self) -> bool:
         with self._reloading:
             self._tried = None
             try:

@@ -169,9 +169,13 @@ def test_200_reloads_leave_no_old_generation_alive(runtime, folder, tmp_path, mo
     holder = GraphHolder([folder], use)
     gc.collect()
     modules = loaded_modules()
-    for _ in range(200):
-        assert holder.reload()
-    gc.collect()
+    # As a server does. Each reload must collect the generation before it, with no help from this test.
+    gc.freeze()
+    try:
+        for _ in range(200):
+            assert holder.reload()
+    finally:
+        gc.unfreeze()
 
     assert [graph() for graph, schema in generations if graph() or schema()] == [holder.current]
     assert len(loaded_modules()) <= len(modules)
