@@ -51,6 +51,12 @@ def run_handler(handler: Handler, state: State, event: Event, known_effects: Con
     return Step(new_state, changes_between(state, new_state), effects, result)
 
 
+def run_own_handler(handler: Handler, state: State, event: Event) -> Step:
+    """For the events that turngraph sends itself, twice a call. Their handlers need no copy and no check."""
+    new_state, _, result = handler(state, event)
+    return Step(new_state, changes_between(state, new_state), [], result)
+
+
 def reason_to_block(interceptors: list[Interceptor], state: State, event: Event) -> str | None:
     for interceptor in interceptors:
         name = getattr(interceptor, "__name__", "an interceptor")

@@ -8,7 +8,7 @@ from datetime import datetime
 from typing import Any
 
 from turngraph.dialects.fields import json_text
-from turngraph.dispatch.handling import HandlerFailed, Step, reason_to_block, run_handler
+from turngraph.dispatch.handling import HandlerFailed, Step, reason_to_block, run_handler, run_own_handler
 from turngraph.dispatch.registry import Effect, EventType, Registry
 from turngraph.dispatch.sessions import OpenSession, OpenSessions
 from turngraph.model.base import now
@@ -121,8 +121,10 @@ class Transaction:
         try:
             if event.failure:
                 raise HandlerFailed(json_text(event.failure))
-            if not (event_type and event_type.internal):
-                receipt.failure = reason_to_block(self.registry.interceptors, state, event)
+            if event_type and event_type.internal:
+                receipt.status = DispatchStatus.APPLIED
+                return run_own_handler(event_type.handler, state, event)
+            receipt.failure = reason_to_block(self.registry.interceptors, state, event)
             if receipt.failure or event_type is None:
                 receipt.status = DispatchStatus.BLOCKED if receipt.failure else DispatchStatus.LOGGED
                 return None

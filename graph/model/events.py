@@ -128,7 +128,7 @@ class MessagePart(Data):
 
     @classmethod
     def of(cls, part: Part) -> Self:
-        fields = {name: getattr(part, name) for name in cls.model_fields if name != "type"}
+        fields = {name: getattr(part, name) for name in _PART_KEYS if name != "type"}
         return cls(type=part.kind.lower(), **fields)  # type: ignore[arg-type]
 
     def as_part(self) -> Part:
@@ -136,7 +136,10 @@ class MessagePart(Data):
         return Part(PartKind(self.type.upper()), **fields)
 
     def as_json(self) -> dict[str, Any]:
-        return {to_camel(name): value for name, value in self if value}
+        return {_PART_KEYS[name]: value for name, value in vars(self).items() if value}
+
+
+_PART_KEYS = {name: to_camel(name) for name in MessagePart.model_fields}
 
 
 class MessageAdded(Data):

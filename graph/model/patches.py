@@ -29,7 +29,7 @@ def changes_between(before: Any, after: Any, pointer: str = "") -> list[Change]:
     for key, value in after.items():
         if key not in before:
             changes.append({"op": "add", "path": child_pointer(pointer, key), "value": value})
-        elif not _same(before[key], value):
+        elif before[key] is not value and not _same(before[key], value):
             changes += changes_between(before[key], value, child_pointer(pointer, key))
     return changes
 

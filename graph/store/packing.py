@@ -9,7 +9,8 @@ import zstandard
 StoredItem = bytes | int | tuple[int, int, int]
 
 _BRANCH, _COMPRESSED = 1, 2
-_LEVEL = 6
+# Level 6 saves 2% of the store, and takes three times as long.
+_LEVEL = 3
 _encode_items = msgspec.msgpack.Encoder().encode
 _decode_items = msgspec.msgpack.Decoder(list[StoredItem]).decode
 

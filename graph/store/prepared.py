@@ -14,6 +14,7 @@ from sqlalchemy.dialects import sqlite
 
 Values = dict[str, Any]
 Row = Sequence[Any]
+Convert = Callable[[Any], Any]
 
 _DIALECT = sqlite.dialect()
 
@@ -38,12 +39,21 @@ class _Prepared:
         compiled = statement.compile(dialect=_DIALECT, column_keys=list(given) if statement.is_dml else None)
         defaults = {column.key: column.default for column in compiled.insert_prefetch}
         self.text: str = compiled.string
-        self._parameters: list[tuple[str, Callable[[], Any] | None, Any, bool]] = []
-        for name in compiled.positiontup:
+        self._names: list[str] = list(compiled.positiontup)
+        self._constants: Values = {}
+        self._made_anew: dict[str, Callable[[None], Any]] = {}
+        self._writers: list[tuple[int, Convert]] = []
+        # From the last, since spreading a list moves what follows it.
+        self._lists: list[tuple[int, str, Convert | None]] = []
+        for position, name in enumerate(self._names):
             bind = compiled.binds[name]
-            fallback = None if name in given else _fallback(bind, defaults.get(name))
+            if name not in given:
+                self._fall_back(name, bind, defaults.get(name))
             convert = bind.type.dialect_impl(_DIALECT).bind_processor(_DIALECT)
-            self._parameters.append((name, fallback, convert, bind.expanding))
+            if bind.expanding:
+                self._lists.insert(0, (position, f"__[POSTCOMPILE_{name}]", convert))
+            elif convert:
+                self._writers.append((position, convert))
         types = [column.type.dialect_impl(_DIALECT) for column in getattr(statement, "selected_columns", ())]
         readers = enumerate(each.result_processor(_DIALECT, None) for each in types)
         self._readers = [(position, convert) for position, convert in readers if convert]
@@ -53,33 +63,35 @@ class _Prepared:
             driver.executemany(self.text, [self._bound(each)[1] for each in values])
             return ()
         rows = driver.execute(*self._bound(values)).fetchall()
-        if self._readers:
+        if rows and self._readers:
             rows = list(map(list, rows))
             for position, convert in self._readers:
                 for row in rows:
                     row[position] = convert(row[position])
         return rows
 
-    def _bound(self, values: Values) -> tuple[str, list[Any]]:
-        text = self.text
-        bound: list[Any] = []
-        for name, fallback, convert, is_list in self._parameters:
-            value = fallback() if fallback else values[name]
-            if is_list:
-                bound += map(convert, value) if convert else value
-                text = text.replace(f"__[POSTCOMPILE_{name}]", ",".join("?" * len(value)))
-            else:
-                bound.append(convert(value) if convert and value is not None else value)
+    def _fall_back(self, name: str, bind: sa.BindParameter[Any], default: Any) -> None:
+        """What a parameter is when no value is given: its column's default, or the statement's literal."""
+        if default is None and bind.required:
+            raise TypeError(f"The statement needs a value for {bind.key}.")
+        if default is not None and default.is_callable:
+            self._made_anew[name] = default.arg
+        else:
+            self._constants[name] = bind.effective_value if default is None else default.arg
+
+    def _bound(self, given: Values) -> tuple[str, list[Any]]:
+        values = given | self._constants
+        for name, make in self._made_anew.items():
+            values[name] = make(None)
+        text, bound = self.text, list(map(values.__getitem__, self._names))
+        for position, convert in self._writers:
+            if (value := bound[position]) is not None:
+                bound[position] = convert(value)
+        for position, placeholder, convert_each in self._lists:
+            items = bound[position]
+            bound[position : position + 1] = map(convert_each, items) if convert_each else items
+            text = text.replace(placeholder, ",".join("?" * len(items)))
         return text, bound
 
 
 _prepared = lru_cache(2048)(_Prepared)
-
-
-def _fallback(bind: sa.BindParameter[Any], default: Any) -> Callable[[], Any]:
-    """What a parameter is when no value is given: its column's default, or the statement's own literal."""
-    if default is not None:
-        return (lambda: default.arg(None)) if default.is_callable else lambda: default.arg
-    if bind.required:
-        raise TypeError(f"The statement needs a value for {bind.key}.")
-    return lambda: bind.effective_value
