@@ -5,60 +5,14 @@ import json
 import pytest
 from graphql import get_named_type, is_introspection_type
 
-from support.service import serving
-from turngraph.live.context import Caller
+from support.discovery import everything, graph, played_demo
 from turngraph.live.discovery import discovery_request, render_discovery
-from turngraph.live.finding.probing import values_along
-from turngraph.live.runtime import Runtime
-from turngraph.store.retention.policy import default_policy
-from turngraph.testing import ScriptedProvider
-from turngraph.testing.demo import play
-
-# These, and all below them, have a value only in a state that the demo does not leave behind.
-EMPTY_IN_THE_DEMO = {
-    # A call is running.
-    *("Query.stalls", "Session.runningTurn"),
-    # turngraph itself is in trouble.
-    *("Graph.reloadError", "Graph.unreachable", "Recorder.lastLoss", "Recorder.outage", "Payload.omission"),
-    *("Replay.differences", "Replay.missingHandlers", "WorkingSet.failedSources"),
-    # Retention has dropped something.
-    *("Query.evictedErrors", "Session.evictedErrors", "Turn.evictedErrors"),
-    *("RetentionTier.lastDroppedAt", "RetentionTier.droppedThrough"),
-    # Findings are copied to a second store.
-    "FindingEnvelope.mirror",
-}
 
 
 @pytest.fixture(scope="module")
 def demo(tmp_path_factory):
-    store = tmp_path_factory.mktemp("demo") / "store.db"
-    with Runtime(store) as runtime, ScriptedProvider() as provider, serving(runtime, provider) as service:
-        runtime.upkeep.retain(default_policy())
-        play(service.url, provider)
+    with played_demo(tmp_path_factory.mktemp("demo")) as service:
         yield service
-
-
-def unlogged(service, query, variables=None):
-    """The query log is part of the graph, and must hold still while its examples are tried."""
-    result = service.runtime.query(query, variables, Caller("internal"))
-    assert "errors" not in result, (query, variables, result["errors"])
-    return result["data"]
-
-
-def graph(service, selection):
-    return unlogged(service, f"{{ graph {{ {selection} }} }}")["graph"]
-
-
-def everything(service, field, selection, arguments=""):
-    found, after = [], None
-    while True:
-        paging = f"first: 200, after: {json.dumps(after)}"
-        inside = f"nodes {{ {selection} }} pageInfo {{ hasNextPage endCursor }}"
-        page = graph(service, f"{field}({paging} {arguments}) {{ {inside} }}")[field]
-        found += page["nodes"]
-        if not page["pageInfo"]["hasNextPage"]:
-            return found
-        after = page["pageInfo"]["endCursor"]
 
 
 def discover(service, words="", start=None, **options):
@@ -100,32 +54,6 @@ def test_the_attributes_nodes_edges_and_subjects_are_those_of_a_walk_of_the_sche
     summary = graph(demo, "subjects { attributes } unreachable { coordinate }")
     assert sum(subject["attributes"] for subject in summary["subjects"]) == len(coordinates)
     assert summary["unreachable"] == []
-
-
-def test_every_advertised_query_runs_and_reaches_a_value(demo):
-    entries = demo.runtime.graphs.current.index.entries
-
-    def lacks_a_value(attribute):
-        data = unlogged(demo, attribute["query"], attribute["variables"])
-        route = tuple(entries[step] for step in attribute["path"])
-        return not EMPTY_IN_THE_DEMO & set(attribute["path"]) and not any(values_along(data, route))
-
-    def asked_alone(coordinate):
-        """A page shares one time budget for finding values, which a busy machine may use up."""
-        return graph(demo, f'attribute(coordinate: "{coordinate}") {{ path query variables }}')["attribute"]
-
-    listed = everything(demo, "attributes", "coordinate path query variables")
-    doubtful = [attribute["coordinate"] for attribute in listed if lacks_a_value(attribute)]
-    empty = [coordinate for coordinate in doubtful if lacks_a_value(asked_alone(coordinate))]
-
-    assert not empty, f"The demo gives no value to: {' '.join(empty)}"
-
-
-def test_every_advertised_query_runs_on_an_empty_store(service):
-    for attribute in everything(service, "attributes", "path query variables"):
-        # Nothing below the rows of an empty page runs.
-        if attribute["variables"] or not any(step.endswith("Page.nodes") for step in attribute["path"]):
-            assert unlogged(service, attribute["query"], attribute["variables"])
 
 
 def test_a_page_is_made_just_large_enough_to_hold_a_value(service):
