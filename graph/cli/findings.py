@@ -11,7 +11,7 @@ from turngraph.cli import options
 from turngraph.cli.connection import Connection, OpenedStore, ask, connect
 from turngraph.cli.finding_text import ENVELOPE, citation, envelope_lines, read_answer
 from turngraph.cli.output import say, say_json
-from turngraph.cli.references import resolve
+from turngraph.cli.references import resolve, resolve_or_keep
 from turngraph.model.refusal import Refusal
 from turngraph.model.secrets import Credentials
 
@@ -88,12 +88,15 @@ def submit(
     as_json: options.Json = False,
 ) -> None:
     """Answer a draft. Exits 1 if the answer needs correction."""
-    flags = {"summary": summary, "cause": cause, "fix": fix, "evidence": list(map(citation, cite or ()))}
+    evidence = list(map(citation, cite or ()))
+    flags = {"summary": summary, "cause": cause, "fix": fix, "evidence": evidence}
     given = {name: value for name, value in flags.items() if value}
     if (answer is None) == (not given):
         raise Refusal("BAD_FLAG", "Give the answer once: as JSON, or with --summary.", "ANSWER")
     values = {"answer": given or read_answer(answer or ""), "ifExists": _if_exists(append, overwrite)}
     with connect(url, store, token) as connection:
+        for cited in (each for each in evidence if "capture" in each):
+            cited["capture"] = resolve_or_keep(connection, cited["capture"], "Capture")
         _show(_step(connection, _SUBMIT, draft, values, mirror), as_json)
 
 

@@ -36,6 +36,17 @@ def resolve(connection: Connection, text: str, *types: str, whole: bool = False)
     raise Refusal("AMBIGUOUS", f"{text!r} could mean the following. Give a whole id.{listed}")
 
 
+def resolve_or_keep(connection: Connection, text: str, *types: str) -> str:
+    """For a record that may not exist, or not yet: a text that means none is taken as its id."""
+    try:
+        return resolve(connection, text, *types)
+    except Refusal as refusal:
+        too_short = refusal.code == "AMBIGUOUS" and len(text.strip()) < _SHORTEST_PART
+        if refusal.code == "NOT_FOUND" or too_short:
+            return text
+        raise
+
+
 def _noun(type_name: str) -> str:
     return _NOUNS.get(type_name, type_name.lower())
 

@@ -12,8 +12,9 @@ import typer
 
 from turngraph.api.remote import RemoteServer, refusal_from
 from turngraph.cli import options
-from turngraph.cli.connection import OpenedStore, ask, connect
+from turngraph.cli.connection import Connection, OpenedStore, ask, connect
 from turngraph.cli.output import say, say_json, warn
+from turngraph.cli.references import resolve_or_keep
 from turngraph.model.refusal import Refusal
 
 # The server sends a comment every 15 seconds, so this much silence means that it has gone.
@@ -46,7 +47,9 @@ Receiver = Callable[[dict[str, Any]], None]
 
 def tail(
     stream: Annotated[Stream, typer.Argument(help="What to follow.")] = Stream.ALL,
-    session: Annotated[str | None, typer.Option(metavar="ID", help="Only this session's.")] = None,
+    session: Annotated[
+        str | None, typer.Option(metavar="NAME|ID", help="Only this session, by its name, id or a part.")
+    ] = None,
     after: Annotated[
         str | None,
         typer.Option(metavar="CURSOR", help="Go on after this cursor; 0 for all stored. Default: from now."),
@@ -62,11 +65,9 @@ def tail(
       update: {field}(sessionId: $session, after: $after) {{ cursor {selection} }} }}"""
     with connect(url, store, token) as connection:
         printer = _Printer(after or ask(connection, "{ activityCursor }")["activityCursor"], stream, as_json)
-        variables = {"session": session, "after": printer.cursor}
-        # The id may be of a session that has yet to begin, so it is neither refused nor taken as a prefix.
-        known = session is None or ask(connection, _SESSION, {"id": session})["session"]
-        caveat = "" if known else f" No session has the id {session!r} yet."
-        warn(f"Following from cursor {printer.cursor}.{caveat} Ctrl-C stops.")
+        session_id = session and resolve_or_keep(connection, session, "Session")
+        variables = {"session": session_id, "after": printer.cursor}
+        warn(f"Following from cursor {printer.cursor}.{_scope(connection, session_id)} Ctrl-C stops.")
         try:
             if isinstance(connection, RemoteServer):
                 _follow_server(connection, query, variables, printer.take)
@@ -76,6 +77,13 @@ def tail(
             return warn(f"Go on with --after {printer.cursor}")
     remedy = f"Start it with `turngraph serve`, and go on with --after {printer.cursor}"
     raise Refusal("STREAM_ENDED", f"The server has stopped or is out of reach. {remedy}")
+
+
+def _scope(connection: Connection, session_id: str | None) -> str:
+    if not session_id:
+        return ""
+    known = ask(connection, _SESSION, {"id": session_id})["session"]
+    return f" Only session {session_id}." if known else f" No session has the id {session_id!r} yet."
 
 
 def _follow_server(server: RemoteServer, query: str, variables: dict[str, Any], take: Receiver) -> None:

@@ -51,7 +51,7 @@ def test_a_finding_is_opened_corrected_approved_and_exported(service, runtime, r
     draft = re.match(r"(\w+): open", run("findings", "open", error["requestId"], "--author=tester").stdout)[1]
     wrong = run("findings", "submit", draft, "-", input='{"summary": "X", "evidence": [{"seq": 99}]}')
     assert wrong.returncode == 1 and "NO_SUCH_ENTRY at /evidence/0/seq" in wrong.stdout
-    cite = f"{error['capture']['id']}:response/error/type"
+    cite = f"{error['capture']['id'][:-3]}:response/error/type"
     assert "needs-review" in run("findings", "submit", draft, "--summary=Empty block", "--cite", cite).stdout
     assert "by tester: Empty block" in run("findings", "approve").stdout
     assert f"{draft}: done" in run("findings", "approve", draft).stdout

@@ -59,3 +59,22 @@ def test_a_server_that_stops_ends_the_tail_with_its_cursor(runtime, provider):
 def test_a_bad_cursor_is_refused(service):
     result = turngraph("tail", "--after=soon", "--url", service.url)
     assert (result.returncode, "BAD_CURSOR" in result.stderr) == (2, True)
+
+
+@pytest.mark.parametrize("reference", ["checkout", "7f3a", "7f3a-0001"])
+def test_a_session_is_followed_by_any_reference(service, reference):
+    service.send({"session": "7f3a-0001", "type": "session.updated", "data": {"name": "checkout agent"}})
+    with tailing("errors", "--session", reference, "--url", service.url) as process:
+        assert "Only session 7f3a-0001." in process.banner
+        service.send(report("another's"), report("ours", "7f3a-0001"))
+        assert process.stdout.readline().endswith("ours\n")
+
+
+def test_an_ambiguous_session_is_not_guessed(service):
+    service.send(report("one", "deploy-api"), report("two", "deploy-web"))
+    result = turngraph("tail", "--session=deploy", "--url", service.url)
+    assert (result.returncode, "deploy-api" in result.stderr, "deploy-web" in result.stderr) == (
+        2,
+        True,
+        True,
+    )
