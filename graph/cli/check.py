@@ -3,14 +3,15 @@
 from collections.abc import Iterator
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from turngraph.api.remote import RemoteServer
+from turngraph.api.remote import NoServer, RemoteServer
 from turngraph.cli import options
 from turngraph.cli.connection import default_url
 from turngraph.cli.output import say, say_json
+from turngraph.model.refusal import Refusal
 
 if TYPE_CHECKING:
     from turngraph.live.checking.check import Checkpoint, Report
@@ -19,6 +20,18 @@ if TYPE_CHECKING:
 _EXIT_STATUS = {"same": 0, "stale": 1, "unknown": 2}
 _VERDICTS = {"same": "same", "stale": "stale", "unknown": "could not compare"}
 _MOST_LISTED = 25
+
+
+class _RunningServer(RemoteServer):
+    """A store cannot stand in for it, as the usual remedy has it."""
+
+    def query(self, query: str, variables: dict[str, Any] | None = None) -> dict[str, Any]:
+        try:
+            return super().query(query, variables)
+        except NoServer as refusal:
+            cause = refusal.message.partition(" Start one")[0]
+            message = f"{cause} Start one with `turngraph serve`, or name another with --url."
+            raise Refusal(refusal.code, message, "--url") from None
 
 
 def check(
@@ -35,7 +48,7 @@ def check(
     """Say whether the server runs the source on disk. Exits 0 same, 1 stale, 2 could not compare."""
     from turngraph.live.checking.check import compare
 
-    server = RemoteServer(url or default_url(), token)
+    server = _RunningServer(url or default_url(), token)
     report = compare(server.query, resolvers or (), Path.cwd(), reload=reload, expected=expect or ())
     if as_json:
         say_json({"status": report.status, **asdict(report)})

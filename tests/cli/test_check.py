@@ -151,6 +151,7 @@ def test_with_no_server_it_says_how_to_start_one(folder, runtime, provider):
 
     assert status == 2
     assert "turngraph serve" in output
+    assert "--store" not in output
 
 
 def test_the_committed_schema_is_current():
