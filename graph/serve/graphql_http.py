@@ -7,6 +7,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from turngraph.live.answers import Answer
+from turngraph.live.context import Caller
 from turngraph.live.runtime import Runtime
 from turngraph.model import jsondata, limits
 from turngraph.model.refusal import Refusal
@@ -20,6 +21,7 @@ _JSON, _GRAPHQL_JSON, _EVENTS = "application/json", "application/graphql-respons
 _WILDCARDS = ("*/*", "application/*")
 _WEIGHT = re.compile(r";\s*q=([01](?:\.[0-9]*)?)")
 _STATUSES = {"POST_REQUIRED": 405, "READ_ONLY": 403}
+_UNLOGGED = Caller("internal", read_only=True)
 
 
 class Parameters(NamedTuple):
@@ -31,6 +33,9 @@ class Parameters(NamedTuple):
 async def answer_query(runtime: Runtime, request: Request) -> Response:
     caller = caller_of(request)
     assert caller is not None
+    if request.query_params.get("log") == "0":
+        # A page that refreshes itself would soon be all that the query log holds.
+        caller = _UNLOGGED
     accepted = _accepted_types(request.headers.get("accept", ""))
     parameters = await read_parameters(request)
     graph, by_post = runtime.graphs.current, request.method == "POST"

@@ -98,3 +98,13 @@ def test_a_locked_store_is_still_read_and_its_rows_wait(service, runtime, store_
     assert service.nodes("queryLog", "fields") == [{"fields": ["usage"]}, {"fields": ["queryLog"]}]
     with runtime.store.write() as writer:
         assert writer.execute(sa.text("PRAGMA synchronous")).scalar_one() == 2
+
+
+def test_a_page_can_read_unlogged_but_not_write(service):
+    service.send(said("hi"))
+    read, written = (
+        service.http.post("/graphql?log=0", json={"query": query})
+        for query in ('{ session(id: "s") { id } }', 'mutation { openFinding(subject: "s") { id } }')
+    )
+    assert (read.json()["data"], written.status_code) == ({"session": {"id": "s"}}, 403)
+    assert service.nodes("queryLog", "fields") == []

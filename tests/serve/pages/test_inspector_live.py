@@ -166,3 +166,12 @@ def test_it_works_under_a_prefix_with_a_token(runtime, provider, page):
         assert b"Slow down." in saved.value.path().read_bytes()
         assert link(page, "Open in GraphiQL").evaluate("a => a.href").startswith(f"{service.url}/graphql?")
         page.close()
+
+
+def test_the_inspector_leaves_the_query_log_to_agents(service, page):
+    service.send(named("Before"))
+    visit(page, service, "session", id="s")
+    service.send(named("After"))
+    expect(page.get_by_role("main")).to_contain_text("After")
+
+    assert service.nodes("queryLog", "fields") == []

@@ -5,6 +5,8 @@ import { authorisedFetch } from "../token.js";
 const ACTIVITY = `subscription InspectorActivity($sessionId: ID, $after: String) {
   activity(sessionId: $sessionId, after: $after) { turn { id } error { turn { id } } entry { turn { id } } }
 }`;
+// The query log is for what agents ask, which a page that keeps refreshing would crowd out.
+const UNLOGGED = "graphql?log=0";
 const LONG_INTEGER = /^-?\d{16,}$/;
 
 /** The answer's `data`, and the `errors` of any fields that failed. With no data at all, it throws. */
@@ -42,7 +44,7 @@ export async function download(downloadPath, name) {
 async function post(query, variables, accept, signal) {
   const headers = { accept, "content-type": "application/json" };
   const body = JSON.stringify({ query, variables });
-  const response = await authorisedFetch("graphql", { method: "POST", headers, body, signal }).catch((cause) => {
+  const response = await authorisedFetch(UNLOGGED, { method: "POST", headers, body, signal }).catch((cause) => {
     throw new Error("The server cannot be reached. This page goes on when it is back.", { cause });
   });
   return checked(response);
