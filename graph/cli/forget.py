@@ -3,6 +3,7 @@
 import codecs
 import getpass
 import json
+import shlex
 import sys
 from pathlib import Path
 from typing import Annotated, Any
@@ -34,7 +35,7 @@ def forget(
 ) -> None:
     """Remove a session, or a text wherever it is, for good. A server may be running.
 
-    Exits 1 if the database's files may still hold it.
+    Exits 1 if the database's files, or a mirror of findings, may still hold it.
     """
     if (session is None) == (text is None):
         raise Refusal(
@@ -56,7 +57,7 @@ def forget(
         say_json(found)
     else:
         say("\n".join(_lines(found, order)))
-    if found["remains"]:
+    if found["remains"] or (not dry_run and found["mirror"] and found["mirror"]["remains"]):
         raise typer.Exit(1)
 
 
@@ -115,7 +116,16 @@ def _lines(found: dict[str, Any], order: dict[str, Any]) -> list[str]:
         lines += [f"These stay, and share some of its content: {_listed(found['sharing'])}."]
     if found["remains"]:
         lines += [f"The store's files may still hold it. {found['remains']}"]
-    return lines
+    return lines + ([_mirror_line(found, order)] if found["mirror"] else [])
+
+
+def _mirror_line(found: dict[str, Any], order: dict[str, Any]) -> str:
+    mirror = found["mirror"]
+    place = f"the mirror {mirror['store'] or ''}".strip() + f", in {_listed(mirror['findings'])}"
+    if not mirror["remains"]:
+        return f"{'Would forget' if found['dryRun'] else 'Forgot'} it in {place}."
+    what = "--text -" if "text" in order else shlex.quote(found["sessions"][0])
+    return f"It stays in {place}. {mirror['remains']} Run `turngraph forget {what} --store MIRROR` too."
 
 
 def _listed(names: list[str]) -> str:

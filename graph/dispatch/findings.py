@@ -65,7 +65,7 @@ class Findings:
 
     def configure(self, settings: FindingSettings) -> None:
         self._settings = settings
-        self._mirror = Mirror(self._dispatcher.store, settings.mirror) if settings.mirror else None
+        self.team = Mirror(self._dispatcher.store, settings.mirror) if settings.mirror else None
 
     def open(
         self, origin: str, subject_id: str, kind: FindingKind, author: str, lenses: Sequence[str] | None
@@ -113,7 +113,7 @@ class Findings:
             return _commit(transaction, draft)
 
     def mirror(self) -> MirrorReport | None:
-        return self._mirror.catch_up() if self._mirror else None
+        return self.team.catch_up() if self.team else None
 
 
 def _readable(answer: Any) -> Any:

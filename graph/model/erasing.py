@@ -3,13 +3,15 @@
 import re
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import accumulate
 from typing import Any
 
 from turngraph.model import jsondata
+from turngraph.model.encoded import any_encoding
 from turngraph.model.secrets import REDACTED
 from turngraph.model.spellings import any_spelling
+from turngraph.model.stand_ins import Edit, edited, stand_ins
 
 SHORTEST_TEXT = 6
 
@@ -22,19 +24,25 @@ _ELLIPSIS = "…"
 
 
 class Eraser:
-    def __init__(self, text: str) -> None:
+    def __init__(self, text: str, *, encoded: bool = False) -> None:
+        """With `encoded`, also in base64 and the like, which takes several times as long."""
         self._text = text
-        self._pattern = any_spelling(text)
+        self._patterns = [any_spelling(text), *(any_encoding(text) if encoded else ())]
 
     def finds(self, data: bytes) -> bool:
-        return bool(self._pattern.search(data) or next(self._split_spans(data), None))
+        joined = [b"".join(data[start:end] for start, end in spans) for spans in _channels(data)]
+        return any(pattern.search(each) for each in (data, *joined) for pattern in self._patterns)
 
     def erase(self, data: bytes) -> bytes:
         """Every other byte stays as it is, unless that would leave JSON broken."""
-        erased = self._pattern.sub(REDACTED.encode(), data)
-        for start, end, replacement in sorted(self._split_spans(erased), reverse=True):
-            erased = erased[:start] + replacement + erased[end:]
-        if erased != data and jsondata.loads_or_none(erased) is None:
+        if not self.finds(data):
+            return data
+        erased = data
+        for pattern in self._patterns:
+            # Deltas first: only once they are joined does it show whether a number is a JSON value.
+            erased = edited(erased, _split_edits(pattern, erased))
+            erased = edited(erased, stand_ins(pattern, erased))
+        if jsondata.loads_or_none(erased) is None:
             document = jsondata.loads_or_none(data)
             return erased if document is None else jsondata.dumps(map_scalars(document, self._scalar))
         return erased
@@ -52,24 +60,29 @@ class Eraser:
         return _ELLIPSIS.join(pieces)
 
     def _scalar(self, value: Any) -> Any:
-        spelled = str(value).encode(errors="surrogatepass")
-        if not self._pattern.search(spelled):
-            return value
-        return self._pattern.sub(REDACTED.encode(), spelled).decode(errors="replace")
+        erased = spelled = str(value).encode(errors="surrogatepass")
+        for pattern in self._patterns:
+            erased = edited(erased, stand_ins(pattern, erased))
+        return value if erased == spelled else erased.decode(errors="replace")
 
-    def _split_spans(self, stream: bytes) -> Iterator[tuple[int, int, bytes]]:
-        """Where a model spelled the text out over several deltas, and what is to stand in each place."""
-        channels: defaultdict[bytes, list[tuple[int, int]]] = defaultdict(list)
-        for delta in _DELTA.finditer(stream) if _STREAM.search(stream, 0, 4096) else ():
-            channels[delta[1]].append(delta.span(2))
-        for spans in channels.values():
-            offsets = [0, *accumulate(end - start for start, end in spans)]
-            for match in self._pattern.finditer(b"".join(stream[start:end] for start, end in spans)):
-                first, last = (bisect_right(offsets, at) - 1 for at in (match.start(), match.end() - 1))
-                for at in range(first, last + 1):
-                    (start, end), shift = spans[at], spans[at][0] - offsets[at]
-                    replacement = REDACTED.encode() if at == first else b""
-                    yield max(start, match.start() + shift), min(end, match.end() + shift), replacement
+
+def _channels(stream: bytes) -> Iterable[list[tuple[int, int]]]:
+    """The places of a stream's deltas, by the text that they add up to."""
+    channels: defaultdict[bytes, list[tuple[int, int]]] = defaultdict(list)
+    for delta in _DELTA.finditer(stream) if _STREAM.search(stream, 0, 4096) else ():
+        channels[delta[1]].append(delta.span(2))
+    return channels.values()
+
+
+def _split_edits(pattern: re.Pattern[bytes], stream: bytes) -> Iterator[Edit]:
+    """Where a model spelled the text out in deltas, and what is to stand in each."""
+    for spans in _channels(stream):
+        offsets = [0, *accumulate(end - start for start, end in spans)]
+        for begin, stop, stand_in in stand_ins(pattern, b"".join(stream[start:end] for start, end in spans)):
+            first, last = (bisect_right(offsets, at) - 1 for at in (begin, stop - 1))
+            for at in range(first, last + 1):
+                (start, end), shift = spans[at], spans[at][0] - offsets[at]
+                yield max(start, begin + shift), min(end, stop + shift), stand_in if at == first else b""
 
 
 def map_scalars(value: Any, change: Callable[[Any], Any]) -> Any:

@@ -56,6 +56,12 @@ def forget_findings(writer: Writer, session_ids: Collection[str]) -> int:
     return count
 
 
+def sessions_in(finding: Finding) -> set[str]:
+    """Its subject's, and those that it quotes."""
+    named = (finding.session_id, *(citation.session_id for citation in citations_in(finding.notes)))
+    return {each for each in named if each}
+
+
 def _findings_and_drafts(reader: Reader, subject_id: str | None = None) -> list[Draft | Finding]:
     return [*reader.find(Finding, subject_id=subject_id), *reader.find(Draft, subject_id=subject_id)]
 

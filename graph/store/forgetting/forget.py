@@ -42,7 +42,7 @@ def forget_session(store: Store, session_id: str, *, dry_run: bool) -> Forgotten
 
 def forget_text(store: Store, text: str, *, dry_run: bool) -> Forgotten:
     _check(text)
-    eraser = Eraser(text)
+    eraser = Eraser(text, encoded=True)
     _check_session_ids(store, eraser)
     if not dry_run:
         # First, so that nothing recorded from here on holds it.
@@ -50,7 +50,8 @@ def forget_text(store: Store, text: str, *, dry_run: bool) -> Forgotten:
             bury_text(writer, text)
     holders = _holders(store, eraser)
     held_by = sorted({mask(eraser.erase_text(holder.session_id)) for holder in holders if holder.session_id})
-    found = Forgotten(held_by, [], Counter(holder.table.name for holder in holders))
+    rows = Counter(holder.table.name for holder in holders)
+    found = Forgotten(held_by, [], rows, findings=_own_findings(store, holders))
     if dry_run:
         return found
     # A row written meanwhile, such as a snapshot, may have copied one that was not erased yet.
@@ -68,6 +69,12 @@ def forget_text(store: Store, text: str, *, dry_run: bool) -> Forgotten:
 def _holders(store: Store, eraser: Eraser) -> list[Holder]:
     with store.read() as reader:
         return find_holders(reader, eraser)
+
+
+def _own_findings(store: Store, holders: list[Holder]) -> list[findings.Finding]:
+    ids = {holder.key[0] for holder in holders if holder.table.info.get("record") is findings.Finding}
+    with store.read() as reader:
+        return [each for each in reader.find(findings.Finding, mirrored=False) if each.id in ids]
 
 
 def _finished(store: Store, found: Forgotten) -> Forgotten:

@@ -1,7 +1,9 @@
 """What forgetting came to, or would."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+
+from turngraph.model.findings import Finding
 
 
 @dataclass(frozen=True)
@@ -14,3 +16,5 @@ class Forgotten:
     rows: Mapping[str, int]
     # Why the database's files may still hold it, if they may.
     remains: str | None = None
+    # This store's own findings that held it, as they were. A mirror may have copies.
+    findings: Sequence[Finding] = ()

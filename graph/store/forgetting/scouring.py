@@ -1,6 +1,7 @@
 """Deleted rows linger in free pages and in the write-ahead log, until the database is rewritten."""
 
 import time
+from collections.abc import Sequence
 
 import sqlalchemy as sa
 
@@ -10,11 +11,11 @@ _PATIENCE_SECONDS = 60
 _RETRY_SECONDS = 0.05
 
 
-def scour(engine: sa.Engine) -> str | None:
-    """None if it worked, else why not and what to do."""
+def scour(engine: sa.Engine, *tables: str) -> str | None:
+    """None if it worked, else why not and what to do. PostgreSQL can rewrite just these `tables`."""
     try:
         if engine.name == "postgresql":
-            _rewrite_tables(engine)
+            _rewrite_tables(engine, tables)
             return None
         with engine.connect() as connection:
             connection.exec_driver_sql("VACUUM")
@@ -30,8 +31,10 @@ def scour(engine: sa.Engine) -> str | None:
     return None
 
 
-def _rewrite_tables(engine: sa.Engine) -> None:
+def _rewrite_tables(engine: sa.Engine, tables: Sequence[str]) -> None:
     with engine.connect().execution_options(isolation_level="AUTOCOMMIT") as connection:
-        names = map(engine.dialect.identifier_preparer.quote, sa.inspect(connection).get_table_names())
+        names = map(
+            engine.dialect.identifier_preparer.quote, tables or sa.inspect(connection).get_table_names()
+        )
         # ANALYZE, since the planner's statistics hold sample values.
         connection.exec_driver_sql(f"VACUUM (FULL, ANALYZE) {', '.join(names)}")

@@ -7,11 +7,12 @@ from typing import Any
 import sqlalchemy as sa
 
 from turngraph.diagnosis.excerpts import quoted
+from turngraph.model.findings import Finding
 from turngraph.model.records import Session
 from turngraph.model.refusal import Refusal
 from turngraph.store.chunk_search import chunks_holding
 from turngraph.store.columns import metadata
-from turngraph.store.findings import forget_findings
+from turngraph.store.findings import forget_findings, sessions_in
 from turngraph.store.forgetting.outcome import Forgotten
 from turngraph.store.forgetting.tombstones import Tombstones, bury_sessions
 from turngraph.store.lifetimes import key_column
@@ -25,21 +26,32 @@ from turngraph.store.writer import Writer
 
 def survey_session(reader: Reader, session_id: str) -> Forgotten:
     """Only a whole id will do. One that was forgotten already has nothing left to remove."""
-    session = reader.get(Session, session_id)
-    if session is None and not Tombstones(reader).covers(session_id, datetime.min.replace(tzinfo=UTC)):
+    session, findings = reader.get(Session, session_id), reader.find(Finding)
+    if session is not None:
+        is_subagent = sa.func.substr(sessions.c.id, 1, len(session.id) + 1) == f"{session.id}/"
+        ids = [session.id, *_values(reader, sessions.c.id, is_subagent & sessions.c.parent_id.is_not(None))]
+    else:
+        # A team's store knows a session only from the findings that were mirrored to it.
+        named = {each for finding in findings if finding.mirrored for each in sessions_in(finding)}
+        ids = sorted(each for each in named if f"{each}/".startswith(f"{session_id}/"))
+    if not ids and not Tombstones(reader).covers(session_id, datetime.min.replace(tzinfo=UTC)):
         message = (
             f"No session has the id {quoted(session_id)}. Give its whole id, as `turngraph stats` shows it."
         )
         raise Refusal("NOT_FOUND", message, "session")
-    if session is None:
+    if not ids:
         return Forgotten([], [], {})
-    is_subagent = sa.func.substr(sessions.c.id, 1, len(session.id) + 1) == f"{session.id}/"
-    ids = [session.id, *_values(reader, sessions.c.id, is_subagent & sessions.c.parent_id.is_not(None))]
-    counts = (
-        (table.name, reader.execute(sa.select(sa.func.count()).select_from(table).where(owned)).scalar_one())
+    holding = [each for each in findings if not sessions_in(each).isdisjoint(ids)]
+    counts = {
+        table.name: reader.execute(sa.select(sa.func.count()).select_from(table).where(owned)).scalar_one()
         for table, owned in _owned_rows(ids)
+    } | {"findings": len(holding)}
+    return Forgotten(
+        ids,
+        sorted(_sharing(reader, ids) - {*ids, None}),
+        {name: count for name, count in counts.items() if count},
+        findings=[each for each in holding if not each.mirrored],
     )
-    return Forgotten(ids, sorted(_sharing(reader, ids) - {*ids, None}), {name: n for name, n in counts if n})
 
 
 def delete_sessions(writer: Writer, ids: list[str]) -> None:

@@ -5,23 +5,24 @@ import secrets
 from collections.abc import Collection, Iterator
 from datetime import datetime
 from functools import cached_property, lru_cache
-from itertools import accumulate
+from itertools import accumulate, starmap
 from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
 from turngraph.model import jsondata
 from turngraph.model.base import now
+from turngraph.model.encoded import encodings_of
 from turngraph.model.erasing import map_scalars
 from turngraph.model.events import Event
-from turngraph.model.secrets import REDACTED
 from turngraph.model.spellings import usual_spellings
+from turngraph.model.stand_ins import without
 from turngraph.store.reader import Reader
 from turngraph.store.tables.forgotten import forgotten_sessions, forgotten_texts
 from turngraph.store.writer import Writer
 
 _SHAPE_BYTES = 5
-_SALTS_TRIED = 8
+_SALTS_TRIED = 32
 _FREE_FIELDS = ("session", "data", "failure", "effects", "result")
 _TEXTS = sa.select(*forgotten_texts.c["digest", "salt", "shape", "length"])
 _SESSIONS = sa.select(forgotten_sessions)
@@ -36,15 +37,12 @@ class _Text(NamedTuple):
     length: int
 
     @classmethod
-    def of(cls, spelling: bytes) -> "_Text":
-        salts = [secrets.token_bytes(32) for _ in range(_SALTS_TRIED)]
-        shapes = {salt: spelling[:_SHAPE_BYTES].translate(_blur(salt)) for salt in salts}
-        # A shape of equal values would match all along a run of spaces.
-        salt = max(salts, key=lambda each: len(set(shapes[each])))
-        return cls(hashlib.sha256(salt + spelling).digest(), salt, shapes[salt], len(spelling))
+    def of(cls, spelling: bytes, salt: bytes) -> "_Text":
+        shape = spelling[:_SHAPE_BYTES].translate(_blur(salt))
+        return cls(hashlib.sha256(salt + spelling).digest(), salt, shape, len(spelling))
 
-    def found_in(self, data: bytes) -> Iterator[bytes]:
-        blurred, at = data.translate(_blur(self.salt)), -1
+    def found_in(self, data: bytes, blurred: bytes) -> Iterator[bytes]:
+        at = -1
         while (at := blurred.find(self.shape, at + 1)) >= 0:
             if hashlib.sha256(self.salt + data[at : at + self.length]).digest() == self.digest:
                 yield data[at : at + self.length]
@@ -56,13 +54,20 @@ class Tombstones:
 
     def __init__(self, reader: Reader) -> None:
         self._reader = reader
-        self._texts = [_Text(*row) for row in reader.rows(_TEXTS, {})]
+        # By salt, which the spellings of a text share, so that data is blurred once for them all.
+        self._texts: dict[bytes, list[_Text]] = {}
+        for text in starmap(_Text, reader.rows(_TEXTS, {})):
+            self._texts.setdefault(text.salt, []).append(text)
 
     def texts_in(self, data: bytes) -> list[str]:
-        return [found.decode(errors="replace") for text in self._texts for found in text.found_in(data)]
+        found: list[bytes] = []
+        for salt, texts in self._texts.items():
+            blurred = data.translate(_blur(salt))
+            found += (each for text in texts for each in text.found_in(data, blurred))
+        return [each.decode(errors="replace") for each in found]
 
     def scrubbed(self, value: Any) -> Any:
-        """A JSON value with no forgotten text in its strings; the value itself if it had none."""
+        """A JSON value with no forgotten text in its strings and numbers; the value itself if it had none."""
         if not self._texts or not self.texts_in(jsondata.dumps(value)):
             return value
         return map_scalars(value, self._scrubbed_scalar)
@@ -83,17 +88,25 @@ class Tombstones:
         return {row.digest: row.at for row in self._reader.execute(_SESSIONS)}
 
     def _scrubbed_scalar(self, value: Any) -> Any:
-        found = self.texts_in(value.encode(errors="replace")) if isinstance(value, str) else []
-        for text in sorted(found, key=len, reverse=True):
-            value = value.replace(text, REDACTED)
-        return value
+        if type(value) in (int, float):
+            return 0 if self.texts_in(jsondata.dumps(value)) else value
+        if not isinstance(value, str):
+            return value
+        data = value.encode(errors="surrogatepass")
+        for text in sorted(self.texts_in(data), key=len, reverse=True):
+            data = without(data, text.encode())
+        return data.decode(errors="surrogatepass")
 
 
 def bury_text(writer: Writer, text: str) -> None:
     known = Tombstones(writer)
-    for spelling in usual_spellings(text):
-        if not known.texts_in(spelling):
-            writer.insert(forgotten_texts, _Text.of(spelling)._asdict())
+    encodings = {each.encode(errors="replace") for each in encodings_of(text)}
+    new = [spelling for spelling in usual_spellings(text) | encodings if not known.texts_in(spelling)]
+    tries = [secrets.token_bytes(32) for _ in range(_SALTS_TRIED)]
+    candidates = ([_Text.of(spelling, salt) for spelling in new] for salt in tries)
+    # A shape of equal values would match all along a run of spaces.
+    for each in max(candidates, key=lambda texts: sorted(len(set(each.shape)) for each in texts)):
+        writer.insert(forgotten_texts, each._asdict())
 
 
 def bury_sessions(writer: Writer, session_ids: Collection[str]) -> None:

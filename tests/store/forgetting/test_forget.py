@@ -1,5 +1,9 @@
+import base64
+import html
 import json
+import re
 from pathlib import Path
+from urllib.parse import quote_plus
 
 import pytest
 import sqlalchemy as sa
@@ -108,14 +112,59 @@ def test_a_forgotten_text_stays_out_when_it_is_sent_or_searched_for_again(runtim
     assert ask(runtime, "{ turns { totalCount } }")["turns"]["totalCount"] == 12
 
 
-def test_a_number_goes_without_breaking_its_json(runtime):
-    agent = Agent(runtime, "s")
-    agent.use(Call("bash", {"pin": 48151623}))
+@pytest.mark.parametrize("dialect", DIALECTS)
+@pytest.mark.parametrize("stream", [False, True])
+def test_a_number_goes_without_breaking_its_json_at_any_depth(runtime, dialect, stream):
+    agent = Agent(runtime, "s", dialect, stream=stream)
+    call = Call("bash", {"pin": 48151623, "all": [-48151623.5, 1481516234], "say": "It is 48151623, see"})
+    agent.use(call, result=json.dumps({"pin": 48151623}, indent=2))
     agent.say("Done.")
+    assert forget(runtime, {"text": "48151623"})["remains"] is None
+    assert b"48151623" not in everything_in(runtime)
+    data = ask(
+        runtime,
+        """{ toolCalls { nodes { arguments output } }
+        captures(order: OLDEST_FIRST) { nodes { problems { code } reassembledReply } } }""",
+    )
+    (run,), (first, second) = data["toolCalls"]["nodes"], data["captures"]["nodes"]
+    assert json.loads(run["arguments"]) == {"pin": 0, "all": [0, 0], "say": "It is [redacted], see"}
+    assert json.loads(run["output"]) == {"pin": 0}
+    assert second["problems"] == []
+    assert not stream or '"pin":0,"all":[0,0]' in re.sub(r"[\\ ]", "", json.dumps(first["reassembledReply"]))
+
+
+def test_a_forgotten_number_stays_out_of_later_events(runtime):
     forget(runtime, {"text": "48151623"})
-    pointer = "/messages/1/content/0/input"
-    query = f'{{ captures(first: 1) {{ nodes {{ request {{ json(pointer: "{pointer}") }} }} }} }}'
-    assert ask(runtime, query)["captures"]["nodes"][0]["request"]["json"] == {"pin": "[redacted]"}
+    data = {"pin": 48151623, "nested": '{"pin": 48151623}', "prose": "It is 48151623."}
+    runtime.dispatch([{"session": "s", "type": "state.patched", "data": data}])
+    state = ask(runtime, '{ session(id: "s") { state(pointer: "/custom") } }')["session"]["state"]
+    assert state == {"pin": 0, "nested": '{"pin": 0}', "prose": "It is [redacted]."}
+
+
+ENCODINGS = {
+    "base64": lambda data: base64.b64encode(data).decode(),
+    "basic": lambda data: base64.b64encode(b"user:" + data).decode(),
+    "url-safe": lambda data: base64.urlsafe_b64encode(b"KEY=" + data + b"\nMORE=1").decode(),
+    "hex": lambda data: data.hex().upper(),
+    "form": quote_plus,
+    "html": lambda data: html.escape(data.decode()),
+    "wrapped": lambda data: base64.encodebytes(b"#" * 47 + data).decode(),
+}
+
+
+@pytest.mark.parametrize("name", ENCODINGS)
+def test_an_encoded_text_goes_and_stays_out(runtime, name):
+    secret = "a <quokka>??? & walrus9~~~"
+    encoded = ENCODINGS[name](secret.encode())
+    agent = Agent(runtime, "s", stream=True)
+    agent.use(Call("bash", {"command": "cat key"}), result=encoded)
+    agent.say(f"It is {encoded}")
+    assert forget(runtime, {"text": secret})["sessions"] == ["s"]
+    if name != "wrapped":
+        agent.say(f"Again, {encoded}")
+    turns = ask(runtime, "{ turns(order: OLDEST_FIRST) { nodes { reply { text } } } }")["turns"]["nodes"]
+    assert all("[redacted]" in turn["reply"]["text"] for turn in turns[1:])
+    assert encoded[-24:-12].lower().encode() not in everything_in(runtime)
 
 
 def test_a_host_name_goes_and_its_calls_can_still_be_read_and_recorded(runtime):
