@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any
 
 import httpx2
@@ -57,15 +58,15 @@ class Agent:
         """One attempt. The conversation stays as it is."""
         self._stage.provider.add(response)
         url, body = self._proxy + (path or self.chat.path), self.chat.body(**self._fields | fields)
-        is_held = isinstance(response, Delivery) and response.gate is not None
+        held_after = response.hold_after if isinstance(response, Delivery) else None
         is_cut = isinstance(response, Delivery) and response.cut_after is not None
         with (
             suppress(*[httpx2.RemoteProtocolError] * is_cut),
             self._stage.http.stream("POST", url, json=body, headers=self._headers) as stream,
         ):
-            # The agent gives up on a stream that stalls.
-            next(stream.iter_bytes()) if is_held else stream.read()
-        if is_held:
+            # The agent reads every event that comes, and gives up when the stream stalls.
+            list(islice((line for line in stream.iter_lines() if not line), held_after))
+        if held_after:
             self._stage.provider.requests[-1].hung_up.wait(30)
         # A query waits for the recorder, so that the log keeps the order of the story.
         self._stage.ask("{ __typename }")
