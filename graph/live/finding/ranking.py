@@ -8,40 +8,12 @@ from collections.abc import Iterable
 from graphql import GraphQLEnumType
 
 from turngraph.live.finding.index import Entry, ReachabilityIndex
-from turngraph.live.finding.words import split, stem, stems
+from turngraph.live.finding.synonyms import other_names_of, synonyms_of
+from turngraph.live.finding.words import split, stems
 
 # How much a word counts, by where an attribute has it.
-_NAME, _PARENT, _RETURNS, _DESCRIPTION, _DETAIL = 1.0, 0.6, 0.5, 0.45, 0.25
+_NAME, _OTHER_NAME, _PARENT, _RETURNS, _DESCRIPTION, _DETAIL = 1.0, 0.7, 0.6, 0.5, 0.45, 0.25
 _MOST_WORDS = 24
-
-# What people call things that the graph calls otherwise.
-_SYNONYMS = (
-    "error fail exception crash wrong",
-    "why cause reason explanation explain",
-    "cost price spend dollar usd money expensive",
-    "latency duration timing slow elapsed",
-    "retry attempt",
-    "reply response answer completion",
-    "body payload raw",
-    "cwd directory folder",
-    "child subagent",
-    "thinking reasoning effort",
-    "stop finish",
-    "cap max limit",
-    "argument input parameter",
-    "result output",
-    "diff change difference compare",
-    "token usage",
-    "session conversation",
-    "dispatch event",
-    "tool function",
-    "evict prune drop retention",
-    "silence stall hang stuck",
-    "at time timestamp created started",
-    "text content",
-    "fix remedy",
-    "kind type category",
-)
 
 
 class Ranking:
@@ -59,11 +31,6 @@ class Ranking:
         # Many joins lead to the types that matter most, and the root matters as much as any.
         self._joins = Counter(entry.returns.name for entry in self._names if not entry.is_leaf)
         self._joins[index.root] = max(self._joins.values(), default=0)
-        self._synonyms: dict[str, set[str]] = defaultdict(set)
-        for group in _SYNONYMS:
-            words = {stem(word) for word in group.split()}
-            for word in words:
-                self._synonyms[word] |= words
 
     def scores(self, text: str, *, favour_exact: bool = True) -> dict[Entry, float]:
         """Best first, leaving out what has none of the words."""
@@ -88,7 +55,7 @@ class Ranking:
 
     def _readings(self, word: str) -> dict[str, float]:
         """Indexed words that may be meant, with how likely each is."""
-        readings = dict.fromkeys(self._synonyms.get(word, ()), 0.6)
+        readings = dict.fromkeys(synonyms_of(word), 0.6)
         if len(word) >= 3:
             readings |= {known: 0.6 for known in self._postings if known.startswith(word)}
         if word not in self._postings and not readings and len(word) >= 4:
@@ -122,6 +89,7 @@ def spelled(name: str) -> str:
 
 def _texts(entry: Entry) -> Iterable[tuple[float, str]]:
     yield _NAME, entry.name
+    yield _OTHER_NAME, " ".join(other_names_of(entry))
     yield _DESCRIPTION, entry.field.description or ""
     yield _DETAIL, " ".join(name for name in entry.field.args if name not in ("first", "after", "order"))
     if entry.parent != "Query":
