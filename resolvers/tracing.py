@@ -4,10 +4,11 @@ from dataclasses import dataclass, field, replace
 
 from turngraph.diagnosis.attribution import Origin, attribute, may_come_from_a_reply
 from turngraph.diagnosis.changes import RequestChange
-from turngraph.diagnosis.elements import Elements, client_calls, client_results, member, message_parts
+from turngraph.diagnosis.elements import Elements, client_calls, client_results, member, message_parts, runs
 from turngraph.diagnosis.excerpts import quoted
 from turngraph.diagnosis.recurrence import Recurrence
-from turngraph.diagnosis.replay import alterations, replay_at, substance
+from turngraph.diagnosis.replay import alterations, reasoning_of, replay_at, substance
+from turngraph.diagnosis.rule import UNSURE
 from turngraph.diagnosis.rules.reasoning import REASONING_MISSING
 from turngraph.diagnosis.rules.tool_calls import DUPLICATE_TOOL_ID
 from turngraph.diagnosis.rules.tool_pairs import CALL_WITHOUT_RESULT, RESULT_WITHOUT_CALL
@@ -19,6 +20,8 @@ from .first_sending import Onset, onset
 from .parsed_requests import request_of, request_of_turn
 from .problems import Problem
 from .producers import Production, productions, replies_of
+
+_MOST_REPLAYS = 20
 
 
 @dataclass(frozen=True)
@@ -44,8 +47,8 @@ def _trace(store: Reader, problem: Problem) -> Trace:
         return Trace(Origin.UNKNOWN, "The request is no turn of a conversation.")
     recurrence = Recurrence(request, problem.code, problem.pointer) if problem.pointer else None
     since = onset(store, turn, problem.code, recurrence)
-    if recurrence is None and may_come_from_a_reply(problem.fault):
-        return Trace(Origin.UNKNOWN, "The provider did not say which element it meant.", since)
+    if (recurrence is None or problem.fault.is_unsure) and may_come_from_a_reply(problem.fault):
+        return _among_several(store, problem, request, turn, since)
     if request.previous_reply_id and (stored := _in_stored_reply(store, problem, request, turn)):
         return replace(stored, onset=since)
     if recurrence is None or replay_at(request, problem.pointer or "") is None:
@@ -54,6 +57,24 @@ def _trace(store: Reader, problem: Problem) -> Trace:
     # Nothing can be sent before the reply that it came in.
     follows_its_source = found.replayed is not None and found.replayed.id == since.turn.previous_id
     return replace(found, onset=replace(since, is_certain=since.is_certain or follows_its_source))
+
+
+def _among_several(store: Reader, problem: Problem, request: Request, turn: Turn, since: Onset) -> Trace:
+    """The provider named no element, but a reply whose reasoning was altered shows which it meant."""
+    replays = [run for run in runs(request) if run.by_model] if problem.pointer else []
+    for replay in reversed(replays[-_MOST_REPLAYS:]):
+        for source in productions(store, request, replay, Onset(turn, None, False))[:1]:
+            if reasoning_of(source.reply.parts) != reasoning_of(replay.parts):
+                changes = alterations(source.reply.parts, replay)
+                evidence = _altered(f"turn {source.turn.number}'s reply", changes)
+                altered = Recurrence(request, problem.code, changes[0].pointer) if changes else None
+                since = onset(store, turn, problem.code, altered)
+                return Trace(Origin.CLIENT, evidence, since, source.turn, changes)
+    return Trace(Origin.UNKNOWN, f"{UNSURE}.", since)
+
+
+def _altered(reply: str, changes: list[RequestChange]) -> str:
+    return f"The client altered {reply}: {'; '.join(each.summary for each in changes[:3])}."
 
 
 def _in_replay(
@@ -82,7 +103,7 @@ def _in_replay(
         model = f" from {quoted(source.turn.requested_model)}" if switched else ""
         evidence = f"It came in {reply}{model}, and the client sent it back as it came."
     elif changes:
-        evidence = f"The client altered {reply}: {'; '.join(each.summary for each in changes[:3])}."
+        evidence = _altered(reply, changes)
     elif origin is Origin.CLIENT:
         evidence = f"The client sent {reply} back intact; the fault is in what it put around it."
     else:

@@ -8,7 +8,7 @@ from turngraph.model.conversation import Failure, Part, Request
 
 # Some servers echo the whole request after their message.
 _LONGEST_READ = 4000
-_ABBREVIATION = re.compile(r"([\w=+/-]{3,})(?:\.\.\.|…)([\w=+/-]{3,})")
+_ABBREVIATION = re.compile(r"([\w=+/-]{3,})(?:\.\.\.|…)([\w=+/-]{3,}\.?)")
 # A message made of these alone says nothing about what is wrong.
 _STOCK_WORDS = re.compile(
     r"a|an|the|your|this|is|was|were|has|had|with|of|in|to|from|and|or|no|not|be|could|there|one|more|api|http"
@@ -58,7 +58,10 @@ class Complaint:
     def quotes(self, name: str | None) -> bool:
         if not name:
             return False
-        if any(name.startswith(start) and name.endswith(end) for start, end in self._abbreviations):
+        if any(
+            name.startswith(start) and name.endswith((end, end.removesuffix(".")))
+            for start, end in self._abbreviations
+        ):
             return True
         if name not in self.message:
             return False

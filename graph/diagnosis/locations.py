@@ -6,10 +6,11 @@ from dataclasses import dataclass
 from itertools import groupby
 from typing import Any
 
-from turngraph.diagnosis.elements import WRAPPERS, Elements, member, unwrapped
-from turngraph.diagnosis.servers import ANTHROPIC
+from turngraph.diagnosis.elements import WRAPPERS, Elements, member, runs, unwrapped
+from turngraph.diagnosis.servers import ANTHROPIC, CHAT, Server, server_of
 from turngraph.model.conversation import Failure, Request, Utterance
 from turngraph.model.jsondata import child_pointer
+from turngraph.model.kinds import PartKind
 
 _NAME = r"[A-Za-z_$][\w$-]*"
 _STEP = rf"(?:\.?\[\d{{1,9}}\]|\.\d{{1,9}}\b|\.{_NAME})"
@@ -22,6 +23,8 @@ _PLAIN_PATH = re.compile(
 # Servers built on pydantic print a list: ('body', 'messages', 1, 'name')
 _LISTED_PATH = re.compile(r"""['"]loc['"]: ?[(\[]([^)\]]*)""")
 _MESSAGE_INDEX = re.compile(r"message (?:at )?(?:index|position) (\d{1,9})", re.IGNORECASE)
+_OPENAI_PATH = re.compile(r"messages\.?\[\d")
+_ANTHROPIC_PATH = re.compile(r"messages\.\d")
 _ROOT_NAMES = frozenset({"body", "GenerateContentRequest", "CountTokensRequest", *WRAPPERS})
 # Anthropic puts the variant of a union among the steps. Most equal the element's type.
 _UNTYPED_TAGS = frozenset({"custom", "user", "assistant", "system", "tool"})
@@ -42,7 +45,7 @@ def places(request: Request, failure: Failure, message: str, elements: Elements)
     for steps in _paths(request, failure, message):
         while steps and steps[0] in _ROOT_NAMES:
             steps = steps[1:]
-        readings = [steps, *_merged_readings(request, steps)]
+        readings = _readings(request, failure, steps)
         found = [place for reading in readings if (place := _follow(request, reading, elements))]
         if found:
             return list(dict.fromkeys(found))
@@ -58,10 +61,36 @@ def _paths(request: Request, failure: Failure, message: str) -> Iterator[list[st
     return (re.findall(r"[\w$-]+", path, re.ASCII) for path in written if path)
 
 
+def _readings(request: Request, failure: Failure, steps: list[str]) -> list[list[str]]:
+    """Behind a gateway the provider counts the messages of the translated request, which are not these."""
+    if len(steps) < 2 or steps[0] != "messages" or not _is_index(steps[1]):
+        return [steps]
+    said = f"{failure.param} {failure.message}"
+    if request.dialect == ANTHROPIC:
+        return [] if _OPENAI_PATH.search(said) else [steps, *_merged_readings(request, steps)]
+    by_anthropic = server_of(request) is Server.ANTHROPIC or member(failure.raw, "type") == "error"
+    if request.dialect == CHAT and by_anthropic and _ANTHROPIC_PATH.search(said):
+        return _translated_readings(request, int(steps[1]), steps[2:])
+    return [steps]
+
+
+def _translated_readings(request: Request, index: int, rest: list[str]) -> list[list[str]]:
+    """For Anthropic, system messages move out of the list and tool messages join the user's turn."""
+    turns = runs(request)
+    if index >= len(turns):
+        return []
+    blocks = [part for part in turns[index].parts if part.kind is not PartKind.REASONING]
+    # A gateway may add or drop blocks, so their kind is surer than their number.
+    if "tool_use" in rest:
+        return [part.pointer.split("/")[1:] + rest[2:] for part in blocks if part.kind is PartKind.TOOL_CALL]
+    if "image" in rest:
+        images = (each for part in blocks for each in (part, *part.children) if each.kind is PartKind.IMAGE)
+        return [image.pointer.split("/")[1:] for image in images]
+    return [message.pointer.split("/")[1:] for message in turns[index].messages]
+
+
 def _merged_readings(request: Request, steps: list[str]) -> Iterator[list[str]]:
     """Anthropic may count turns after merging neighbours of one role, and blocks through the merged turn."""
-    if request.dialect != ANTHROPIC or len(steps) < 2 or steps[0] != "messages" or not _is_index(steps[1]):
-        return
     for messages in (request.messages, [message for message in request.messages if message.role != "system"]):
         turns = [list(turn) for _, turn in groupby(messages, key=lambda each: member(each.raw, "role"))]
         if int(steps[1]) < len(turns):

@@ -52,6 +52,10 @@ def substance(part: Part) -> Hashable:
     return part.kind, text, part.call_id, part.name, part.signature or None
 
 
+def reasoning_of(parts: list[Part]) -> list[Hashable]:
+    return [substance(part) for part in parts if part.signature or part.kind is PartKind.REASONING]
+
+
 def _identity(part: Part) -> Hashable:
     return part.kind, part.call_id or part.signature or part.item_id or part.text
 

@@ -8,6 +8,8 @@ from turngraph.diagnosis.complaint import Complaint
 from turngraph.model.conversation import Request
 from turngraph.model.secrets import mask
 
+UNSURE = "The provider did not say which element it meant"
+
 
 @dataclass(frozen=True)
 class Fault:
@@ -17,6 +19,11 @@ class Fault:
     pointer: str | None
     explanation: str
     fix: str
+
+    @property
+    def is_unsure(self) -> bool:
+        """True where the fault may be in another element of the same kind."""
+        return self.explanation.startswith(UNSURE)
 
 
 class Evidence(IntEnum):
@@ -45,6 +52,12 @@ class Suspect:
     about: str | None = None
     # Where the rule's usual fix does not suit.
     fix: str | None = None
+    # Where the provider met the fault, if that is in another element: a result that repeats its call's name.
+    met_at: str | None = None
+
+    @property
+    def place(self) -> str | None:
+        return self.met_at or self.pointer
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -64,6 +77,8 @@ class Rule:
     heard: Callable[[Request, Complaint], Iterable[Suspect]] = lambda request, complaint: ()
     # Only the provider can check this rule, so its word stands even where no element can be named.
     taken_on_trust: bool = False
+    # The provider checks these elements in order, so of several that it does not tell apart, name the first.
+    first_of_several: bool = False
 
     def fault(self, suspect: Suspect | None = None) -> Fault:
         if suspect is None:

@@ -25,18 +25,26 @@ class Server(Enum):
 
 
 _MISTRAL_FAMILY = r"(mi[sx]|mini?s|code?s|devs|magis|pix|vox)tral"
+# A quantisation or a file format: the weights run on the user's own server.
+_WEIGHTS = r"gguf|[-_.:](i?q\d(_|$)|awq|gptq|mlx|fp8|\dbit)"
 _SERVER_BY_MODEL = (
-    (r"gpt-oss|\.gguf|distill", Server.OPEN_WEIGHTS),
+    (rf"gpt-oss|distill|{_WEIGHTS}", Server.OPEN_WEIGHTS),
     (r"claude", Server.ANTHROPIC),
     (r"^(openai/|azure/|ft:)?(gpt-|chatgpt|codex|o\d(-|$))", Server.OPENAI),
     (r"gemini", Server.GOOGLE),
     (r"^deepseek-(chat|reasoner|flash|pro|v[4-9])[\w.-]*$", Server.DEEPSEEK),
-    (rf"^(mistral/|open-)?{_MISTRAL_FAMILY}-[\w.-]+$", Server.MISTRAL),
+    (rf"^(mistral/|open-|labs-)?{_MISTRAL_FAMILY}-(?!.*instruct)[\w.-]+$", Server.MISTRAL),
     (
-        r"qwen|llama|gemma|glm|kimi|minimax|deepseek|tral|phi-?\d|hermes|nemotron|granite|/",
+        rf"qwen|llama|gemma|glm|kimi|minimax|deepseek|{_MISTRAL_FAMILY}|phi-?\d|hermes|nemotron|granite|/",
         Server.OPEN_WEIGHTS,
     ),
+    (r"grok", Server.UNKNOWN),
+    (r"[-_.]gpt-?[3-9]", Server.OPENAI),
 )
+# On Azure the user names the deployment, and most deployments are of OpenAI's models.
+_AZURE_PATH = re.compile(r"^/openai/v1/|^/deployments/|/openai/deployments/")
+# Alibaba's names are in lower case. Qwen/Qwen3-32B and qwen3:32b name weights.
+_HOSTED_QWEN = re.compile(r"(qwen/|dashscope/|alibaba/)?qw(en|q)[a-z0-9.-]*")
 # Nearly every server of these dialects is their maker's, or copies its checks.
 _SERVER_BY_DIALECT = {ANTHROPIC: Server.ANTHROPIC, RESPONSES: Server.OPENAI, GEMINI: Server.GOOGLE}
 
@@ -46,19 +54,28 @@ def model_name(request: Request) -> str:
 
 
 def server_of(request: Request) -> Server:
+    named = named_server(request)
+    return _SERVER_BY_DIALECT.get(request.dialect, named) if named is Server.UNKNOWN else named
+
+
+def named_server(request: Request) -> Server:
+    """By the model and the path alone, without what the dialect suggests."""
     name = model_name(request)
     for pattern, server in _SERVER_BY_MODEL:
         if re.search(pattern, name):
             return server
-    if "/openai/deployments/" in request.path:
-        return Server.OPENAI
-    return _SERVER_BY_DIALECT.get(request.dialect, Server.UNKNOWN)
+    return Server.OPENAI if _AZURE_PATH.search(request.path) else Server.UNKNOWN
+
+
+def on_alibaba(request: Request) -> bool:
+    is_hosted = _HOSTED_QWEN.fullmatch(request.model or "") and not re.search(_WEIGHTS, model_name(request))
+    return bool(is_hosted) or "/compatible-mode/" in request.path
 
 
 def is_mistral_model(request: Request) -> bool:
     """Mistral's order of roles comes with its tokenizer, so it holds on other hosts too."""
     name = model_name(request)
-    return re.search(_MISTRAL_FAMILY, name) is not None and not re.search(r":|\.gguf", name)
+    return re.search(_MISTRAL_FAMILY, name) is not None and not re.search(r":|gguf|\bi?q\d_", name)
 
 
 def on_vertex(request: Request) -> bool:
@@ -67,6 +84,8 @@ def on_vertex(request: Request) -> bool:
 
 def claude_version(request: Request) -> Version:
     """(4, 5) for claude-sonnet-4-5 in any host's spelling; (0, 0) for another model."""
+    if "claude-mythos-preview" in model_name(request):
+        return (4, 6)
     return _version(r"claude-(?:[a-z]+-)?(\d{1,2})(?!\d)(?:[-.](\d{1,2})(?!\d))?", request)
 
 

@@ -1,11 +1,11 @@
 """Whether a request caused a failure, and which of its faults the provider meant."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from turngraph.diagnosis.complaint import Complaint, matches, spoken
 from turngraph.diagnosis.problems import problems
-from turngraph.diagnosis.rule import Evidence, Fault, Rule, Suspect
+from turngraph.diagnosis.rule import UNSURE, Evidence, Fault, Rule, Suspect
 from turngraph.diagnosis.rules.catalogue import RULES
 from turngraph.diagnosis.rules.overflow import overflow
 from turngraph.model.conversation import Failure, Request
@@ -73,7 +73,7 @@ def _cause(request: Request, failure: Failure) -> Fault | None:
     leads = [
         lead
         for lead in _leads(related, request, complaint)
-        if _stands_on_topic(lead, bool(named)) and not complaint.points_elsewhere(lead.suspect.pointer, 2)
+        if _stands_on_topic(lead, bool(named)) and not complaint.points_elsewhere(lead.suspect.place, 2)
     ]
     return _fault(_heaviest(leads, complaint)[0]) if leads else None
 
@@ -83,14 +83,21 @@ def _named_cause(rules: list[Rule], request: Request, complaint: Complaint) -> F
     leads = [
         lead
         for lead in _leads(rules, request, complaint)
-        if lead.quoted or not complaint.points_elsewhere(lead.suspect.pointer, 1)
+        if lead.quoted or not complaint.points_elsewhere(lead.suspect.place, 1)
     ]
     if not leads:
         return next((rule.fault() for rule in rules if rule.taken_on_trust), None)
     best, *equals = _heaviest(leads, complaint)
     if equals and best.suspect.evidence is Evidence.POSSIBLE and not best.singled_out:
-        return best.rule.fault()
+        return _one_of_several(best, len(equals) + 1)
     return _fault(best)
+
+
+def _one_of_several(first: _Lead, count: int) -> Fault:
+    if not first.rule.first_of_several:
+        return first.rule.fault(Suspect(None, f"{UNSURE}, of {count:,}. {first.rule.summary}"))
+    explanation = f"{UNSURE}; this is the first of {count:,}. {first.rule.summary}"
+    return first.rule.fault(replace(first.suspect, explanation=explanation))
 
 
 def _leads(rules: Iterable[Rule], request: Request, complaint: Complaint) -> list[_Lead]:
@@ -100,7 +107,7 @@ def _leads(rules: Iterable[Rule], request: Request, complaint: Complaint) -> lis
             fits_words = suspect.about is None or complaint.says(suspect.about)
             if fits_words or suspect.evidence is Evidence.SHOWN:
                 quoted = any(map(complaint.quotes, suspect.names))
-                leads.append(_Lead(rule, suspect, quoted, complaint.nearness(suspect.pointer), fits_words))
+                leads.append(_Lead(rule, suspect, quoted, complaint.nearness(suspect.place), fits_words))
     return leads
 
 
@@ -121,7 +128,7 @@ def _heaviest(leads: list[_Lead], complaint: Complaint) -> list[_Lead]:
     return sorted(
         (lead for lead in leads if lead.weight == weight),
         key=lambda lead: (
-            complaint.reading(lead.suspect.pointer),
+            complaint.reading(lead.suspect.place),
             complaint.elements.position(lead.suspect.pointer),
         ),
     )

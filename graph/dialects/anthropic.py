@@ -25,6 +25,7 @@ from turngraph.model.usage import Usage
 
 _PATH = re.compile(r"(?:^|/v\d\w*|/anthropic)/messages(/count_tokens)?$")
 _VERTEX_PATH = re.compile(r"/publishers/anthropic/models/([^/:]+):(?:streamR|r)awPredict")
+_OWN_MODEL = re.compile(r"(?:[a-z-]+\.){0,2}claude")
 _OWN_KEYS = ("system", "anthropic_version", "stop_sequences", "output_config", "cache_control")
 _OWN_BLOCKS = (
     "tool_use",
@@ -67,7 +68,7 @@ class Anthropic:
         return (
             1
             + sum(key in body for key in _OWN_KEYS)
-            + (as_text(body.get("model")).startswith("claude") and "max_tokens" in body)
+            + (_OWN_MODEL.match(as_text(body.get("model"))) is not None and "max_tokens" in body)
             + 2 * any(as_dict(block).get("type") in _OWN_BLOCKS for block in blocks)
             + 2 * any("input_schema" in as_dict(tool) for tool in as_list(body.get("tools")))
         )

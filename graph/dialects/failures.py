@@ -28,13 +28,18 @@ def header_request_id(headers: Mapping[str, str]) -> str | None:
     return next(filter(None, map(headers.get, _REQUEST_ID_HEADERS)), None)
 
 
+def gateway_request_id(headers: Mapping[str, str]) -> str | None:
+    """Azure's front door has an id of its own, which stands in where the provider gave none."""
+    return headers.get("apim-request-id") or None
+
+
 def read_failure(status: int, headers: Mapping[str, str], body: bytes) -> Failure:
     """The failure in a response. Header names are in lower case."""
     text = body.decode("utf-8-sig", errors="replace")
     document = loads_or_none(text)
     failure = _from_page(text, status) if document is None else None
     failure = failure or _from_layers(peel(text if document is None else document), status)
-    failure.request_id = header_request_id(headers) or failure.request_id
+    failure.request_id = header_request_id(headers) or failure.request_id or gateway_request_id(headers)
     return failure
 
 

@@ -24,7 +24,8 @@ _PRECISE_CODES = _codes(
     CONTEXT_OVERFLOW="contextlengthexceeded contextwindowexceeded contextwindowexceedederror "
     "exceedcontextsizeerror modelmaxprompttokensexceeded",
     QUOTA="insufficientquota insufficientcredits insufficientbalance billingerror billinghardlimitreached "
-    "billingnotactive billingdisabled usagelimitreached usagelimitexceeded usagenotincluded budgetexceeded",
+    "billingnotactive billingdisabled usagelimitreached usagelimitexceeded usagenotincluded budgetexceeded "
+    "quotaexhausted",
     AUTH="invalidapikey apikeyinvalid apikeyexpired authenticationerror authenticationfailed unauthenticated "
     "tokenexpired accountdeactivated",
     OVERLOADED="overloadederror overloaded serverisoverloaded serveroverloaded engineoverloaded "
@@ -40,7 +41,9 @@ _BROAD_CODES = _codes(
     INVALID_REQUEST="invalidrequesterror invalidrequest invalidargument badrequesterror badrequest "
     "failedprecondition outofrange requesttoolarge invalidprompt validationexception invalidencryptedcontent "
     "invalidimage invalidimageformat invalidbase64image invalidimageurl invalidvalue unsupportedparameter "
-    "contentfilter contentpolicyviolation missingthoughtsignature",
+    "contentfilter contentpolicyviolation missingthoughtsignature imagetoolarge imagetoosmall "
+    "imageparseerror imagefiletoolarge invalidimagemode unsupportedimagemediatype emptyimagefile "
+    "failedtodownloadimage imagecontentpolicyviolation invalidfunctionparameters",
     SERVER="apierror servererror internal internalerror internalservererror timeouterror deadlineexceeded",
 )
 _PRECISE_STATUSES = {
@@ -70,6 +73,10 @@ _OVERFLOW = _wording(
     r"reduce the (length of the (messages|input|prompt)|input token count)",
     r"ran out of room in the model's context",
     r"ContextWindowExceeded",
+    r"context (window|length) exceeds (the )?limit",
+    r"tokens in the prompt cannot exceed",
+    # vLLM's default cap is the window less the prompt.
+    r"max_tokens must be at least 1, got -(?!1\b)\d",
 )
 _QUOTA = _wording(
     r"credit balance",
@@ -77,6 +84,7 @@ _QUOTA = _wording(
     r"exceeded your current quota",
     r"(requires more|out of|no remaining) (credits|extra usage)",
     r"credits are depleted",
+    r"(extra usage is|credits are) required",
     r"(reached|hit|exceeded) (your|its|the) [\w ]{0,30}(usage|spend|spending) (limit|cap)",
     r"(usage|spend|spending|weekly|hour) limit (has been )?reached",
     r"hit your (?!rate)(\w+ )?limit",
@@ -92,9 +100,18 @@ _AUTH = _wording(
     r"token has (expired|been revoked)",
     r"organization has been disabled",
     r"please run /login",
+    r"credential is only authorized for",
 )
 _RATE_LIMIT = _wording(r"\brate[ -]limit", r"too many requests", r"too many tokens, please wait")
-_NOT_FOUND = _wording(r"model not exist", r"not a valid model id", r"model \S+ (does not exist|not found)")
+_NOT_FOUND = _wording(
+    r"model not exist",
+    r"not a valid model id",
+    r"model \S+ (does not exist|not found)",
+    r"(item|response|conversation) with id \S+ not found",
+    r"CachedContent not found",
+)
+# Servers of open weights meet these while they fill the chat template, and answer 500.
+_BAD_HISTORY = _wording(r"failed to parse tool call arguments as json", r"roles must alternate")
 _GOOGLE_QUOTA = _wording(r"RESOURCE_EXHAUSTED", r"quotaId", r"ai\.google\.dev", r"quota metric")
 _LASTING_QUOTA = _wording(
     r"per[ _]?day", r"daily", r"limit: 0\b", r'"quotaValue":"0"', r"spending cap|depleted"
@@ -183,6 +200,7 @@ def _meaning(layer: Layer, status: int | None) -> ErrorKind | None:
         (_OVERFLOW, ErrorKind.CONTEXT_OVERFLOW),
         (_AUTH, ErrorKind.AUTH),
         (_NOT_FOUND, ErrorKind.NOT_FOUND),
+        (_BAD_HISTORY, ErrorKind.INVALID_REQUEST),
     ):
         if pattern.search(wording):
             return kind

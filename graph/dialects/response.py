@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from turngraph.dialects.base import ACTIVITY, CONTENT, QUIET, Assembler, Dialect, Progress, StreamEvent
 from turngraph.dialects.envelopes import page_heading
-from turngraph.dialects.failures import header_request_id, read_failure
+from turngraph.dialects.failures import gateway_request_id, header_request_id, read_failure
 from turngraph.dialects.sse import ArrayParser, SseParser, opening
 from turngraph.model.conversation import Failure, Reply
 from turngraph.model.jsondata import loads_or_none
@@ -31,7 +31,7 @@ class ResponseReader:
         self._undecided = dialect is not None and self._succeeded
         self._document: object = None
         self.streamed = self._succeeded and "text/event-stream" in headers.get("content-type", "").lower()
-        self.request_id = header_request_id(headers)
+        self.request_id = header_request_id(headers) or gateway_request_id(headers)
 
     @property
     def ended(self) -> bool:
@@ -77,7 +77,7 @@ class ResponseReader:
         failure = self._judge(cut)
         if failure is None:
             return None
-        self.request_id = self.request_id or failure.request_id
+        self.request_id = header_request_id(self._headers) or failure.request_id or self.request_id
         return replace(failure, status=self._status, request_id=self.request_id)
 
     def _decide(self) -> Progress:

@@ -55,10 +55,21 @@ def test_a_vague_refusal_of_a_valid_request_is_unexplained():
     assert (judgement.verdict, judgement.cause) == (Verdict.UNEXPLAINED, None)
 
 
-def test_no_element_is_picked_among_equal_suspects():
-    words = "The encrypted content could not be verified."
-    assert cause(read(tool_loop(R)), words) == ("reasoning-bad-signature", None)
-    assert cause(read(tool_loop(R, rounds=((1,),))), words) == ("reasoning-bad-signature", "/input/1")
+@pytest.mark.parametrize(("steps", "is_unsure"), [((1,), False), ((1, 2), True)])
+def test_of_reasoning_that_the_provider_does_not_tell_apart_the_first_is_named(steps, is_unsure):
+    failure = failure_from_text("The encrypted content could not be verified.", 400)
+    fault = judge(read(tool_loop(R, rounds=(steps,))), failure).cause
+    assert (fault.code, fault.pointer, fault.is_unsure) == ("reasoning-bad-signature", "/input/1", is_unsure)
+
+
+def test_encrypted_content_of_another_form_than_the_rest_is_the_suspect():
+    chat = tool_loop(R)
+    chat.history[1]["encrypted_content"] = "gAAAAABown"
+    assert cause(read(chat), "Encrypted content could not be decrypted.")[1] == "/input/5"
+
+
+def test_no_tool_is_picked_among_equal_suspects():
+    assert cause(read(tool_loop(C)), "Invalid schema for function.") == ("bad-tool-schema", None)
 
 
 def test_anthropic_may_count_merged_turns():

@@ -69,6 +69,12 @@ def wrapped(message, **fields):
         (529, "Overloaded", "OVERLOADED"),
         (500, "Internal server error", "SERVER"),
         (504, "Request timed out.", "SERVER"),
+        (400, "max_tokens must be at least 1, got -512.", "CONTEXT_OVERFLOW"),
+        (400, "max_tokens must be at least 1, got -1.", "INVALID_REQUEST"),
+        (400, "Item with id 'rs_1' not found.", "NOT_FOUND"),
+        (403, "CachedContent not found (or permission denied)", "NOT_FOUND"),
+        (429, "Extra usage is required for long context requests.", "QUOTA"),
+        (500, "Failed to parse tool call arguments as JSON: parse error", "INVALID_REQUEST"),
     ],
 )
 def test_an_error_is_classed_by_meaning_in_any_envelope(name, status, message, kind):

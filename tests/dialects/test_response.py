@@ -190,3 +190,14 @@ def test_geminis_json_array_is_a_stream_that_ends_with_its_bracket():
     assert reader.streamed and reader.ended
     assert reader.reply() == read("gemini", stream_frames("gemini", ANSWER)).reply()
     assert read("gemini", b"[" + elements[0], JSON).failure(cut=False).kind is ErrorKind.STREAM
+
+
+@pytest.mark.parametrize(
+    ("headers", "in_body", "expected"),
+    [({}, None, "azure-1"), ({}, "req_body", "req_body"), ({"x-request-id": "req_1"}, "req_body", "req_1")],
+)
+@pytest.mark.parametrize("status", [200, 500])
+def test_azures_request_id_is_the_last_resort(status, headers, in_body, expected):
+    body = json.dumps({"error": {"message": "No."}, "request_id": in_body}).encode()
+    reader = read_response(DIALECTS["anthropic"], status, headers | {"apim-request-id": "azure-1"}, body)
+    assert reader.request_id == reader.failure(cut=False).request_id == expected

@@ -209,3 +209,20 @@ def test_thinking_turned_on_inside_a_tool_loop_is_the_clients_fault(service):
     refusal = Fault(400, "messages.1.content.0.type: Expected `thinking` or `redacted_thinking`")
     cause = Agent(service).step().fail(refusal, thinking={"type": "enabled", "budget_tokens": 1024})
     assert (cause["code"], told(cause)) == ("reasoning-missing", ("CLIENT", 2, None))
+
+
+UNVERIFIED = Fault(400, "The encrypted content could not be verified.")
+
+
+def test_among_several_suspects_the_one_that_was_altered_is_found(service):
+    agent = Agent(service, R).step(Thinking("One.")).step(Thinking("Two.")).step(Thinking("Three."))
+    last = [item for item in agent.chat.history if item.get("type") == "reasoning"][-1]
+    last["encrypted_content"] = last["encrypted_content"][:-4]
+    cause = agent.fail(UNVERIFIED)
+    assert told(cause) == ("CLIENT", 4, None)
+    assert [each["pointer"] for each in cause["alterations"]] == [f"/input/{agent.chat.history.index(last)}"]
+
+
+def test_several_suspects_that_all_came_so_have_no_known_origin(service):
+    agent = Agent(service, R).step(Thinking("One.")).step(Thinking("Two."))
+    assert agent.fail(UNVERIFIED)["origin"] == "UNKNOWN"

@@ -1,12 +1,14 @@
 """Anthropic's limits on `cache_control`."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any, NamedTuple
 
-from turngraph.diagnosis.elements import Element, every_part, member, type_of
+from turngraph.diagnosis.elements import Element, every_part, member, type_of, within
 from turngraph.diagnosis.rule import Evidence, Rule, Suspect, shown_if
 from turngraph.diagnosis.servers import ANTHROPIC
-from turngraph.model.conversation import Request
+from turngraph.model.conversation import Part, Request
+from turngraph.model.kinds import PartKind
 
 _MOST_MARKERS = 4
 _TOO_MANY = r"maximum|at most|too many|more than|limit"
@@ -35,15 +37,47 @@ def _marker(pointer: str, control: Any) -> Marker:
 
 def _bad_markers(request: Request) -> Iterator[Suspect]:
     on_blocks, automatic = markers(request), automatic_marker(request)
-    every = [*on_blocks, automatic] if automatic else on_blocks
+    evidence = shown_if(request.dialect == ANTHROPIC)
+    defects = list(_bad_sequence(on_blocks, evidence))
+    yield from defects
+    if automatic and not defects:
+        yield from _bad_automatic(request, on_blocks, automatic, evidence)
+    for part in every_part(request):
+        if part.kind is PartKind.REASONING and _is_thinking(part) and member(part.raw, "cache_control"):
+            explanation = "A thinking block cannot carry a cache marker."
+            fix = "Move the marker to a block that is not thinking."
+            yield Suspect(part.pointer, explanation, evidence, about="thinking", fix=fix)
 
-    def evidence(marker: Marker) -> Evidence:
-        # The automatic marker costs nothing where it falls on a block that is marked already.
-        return shown_if(request.dialect == ANTHROPIC and marker is not automatic)
 
+def _is_thinking(part: Part) -> bool:
+    return type_of(part) in ("thinking", "redacted_thinking")
+
+
+def _bad_automatic(
+    request: Request, on_blocks: list[Marker], automatic: Marker, evidence: Evidence
+) -> Iterator[Suspect]:
+    """The top-level marker falls on the last block that can be cached, and is free if that has one too."""
+    cacheable = (
+        part
+        for part in reversed(list(every_part(request)))
+        if not _is_thinking(part) and (part.text or part.kind is not PartKind.TEXT)
+    )
+    target = next((part.pointer for part in cacheable), None)
+    if target is None:
+        return
+    # The provider may place the fault at that block, so the parameter is known by its name.
+    names = ("cache_control",)
+    if not on_blocks or not within(on_blocks[-1].pointer, target):
+        yield from (replace(each, names=names) for each in _bad_sequence([*on_blocks, automatic], evidence))
+    elif on_blocks[-1].lasts_an_hour != automatic.lasts_an_hour:
+        explanation = f"The top-level marker falls on {target}, which is marked with another TTL."
+        yield Suspect(automatic.pointer, explanation, evidence, names, "ttl|1h", "Give both the same TTL.")
+
+
+def _bad_sequence(every: list[Marker], evidence: Evidence) -> Iterator[Suspect]:
     for fifth in every[_MOST_MARKERS : _MOST_MARKERS + 1]:
         explanation = f"This is the fifth of {len(every)} cache markers; at most {_MOST_MARKERS} are allowed."
-        yield Suspect(fifth.pointer, explanation, evidence(fifth), about=_TOO_MANY)
+        yield Suspect(fifth.pointer, explanation, evidence, about=_TOO_MANY)
     short = None
     for marker in every:
         if not marker.lasts_an_hour:
@@ -51,14 +85,7 @@ def _bad_markers(request: Request) -> Iterator[Suspect]:
         elif short:
             explanation = f"This 1h cache marker comes after the 5m marker at {short.pointer}."
             fix = "Use one TTL, or put every 1h marker first in the order tools, system, messages."
-            yield Suspect(marker.pointer, explanation, evidence(marker), about="ttl|1h", fix=fix)
-    for part in every_part(request):
-        if type_of(part) in ("thinking", "redacted_thinking") and member(part.raw, "cache_control"):
-            explanation = "A thinking block cannot carry a cache marker."
-            fix = "Move the marker to a block that is not thinking."
-            yield Suspect(
-                part.pointer, explanation, shown_if(request.dialect == ANTHROPIC), about="thinking", fix=fix
-            )
+            yield Suspect(marker.pointer, explanation, evidence, about="ttl|1h", fix=fix)
 
 
 BAD_CACHE_CONTROL = Rule(
@@ -66,7 +93,7 @@ BAD_CACHE_CONTROL = Rule(
     summary="The request's cache markers are too many, or in the wrong order.",
     dialects={
         ANTHROPIC: "At most 4 markers, none on thinking, and no 1h marker after a 5m one, in the order "
-        "tools, system, messages."
+        "tools, system, messages. A top-level `cache_control` counts as a marker on the last block."
     },
     points_at="the block with the fifth marker, or with the 1h marker",
     fix="Remove the markers from older messages when you add one to the newest.",

@@ -6,9 +6,10 @@ from typing import Any
 
 import msgspec
 
-from turngraph.diagnosis.elements import Elements, every_part, member, type_of
+from turngraph.diagnosis.complaint import Complaint
+from turngraph.diagnosis.elements import Elements, every_part, member, type_of, unwrapped
 from turngraph.diagnosis.rule import Evidence, Rule, Suspect, any_of, shown_if, without
-from turngraph.diagnosis.servers import ANTHROPIC, CHAT, GEMINI, Server, server_of
+from turngraph.diagnosis.servers import ANTHROPIC, CHAT, GEMINI, Server, on_alibaba, server_of
 from turngraph.model.conversation import Request, Utterance
 from turngraph.model.jsondata import child_pointer
 from turngraph.model.kinds import PartKind
@@ -17,18 +18,20 @@ _SURROGATE = re.compile("[\ud800-\udfff]")
 _HOLDER = r"text|content|message|part|block|tool.calls"
 _NOTHING = r"\bempty|\bblank|(?<!trailing )whitespace|at least (1|one) (char|item|part)"
 _BLANK = r"(?<!trailing )whitespace"
+_NO_PARTS = r"parts\b(?!\[)"
 _EMPTY_TEXT = r"(?<!non-whitespace )\btext\b(?!.*whitespace)|input cannot be empty|oneof"
-_EMPTY_MESSAGE = r"non-empty content|(content|message)\b[^.]* (not be|cannot be|is) empty|must have"
+_EMPTY_MESSAGE = r"non-empty content|(content|message)\b[^.]* (not be|cannot be|is) empty|must have|got null"
 
 
 def _empty_content(request: Request) -> Iterator[Suspect]:
     yield from _empty_blocks(request)
+    yield from _empty_instruction(request)
     for message in request.messages:
         if request.dialect == GEMINI:
             if not member(message.raw, "parts"):
-                yield Suspect(message.pointer, "This turn has no parts.", about=r"parts\b(?!\[)")
+                yield Suspect(message.pointer, "This turn has no parts.", about=_NO_PARTS)
         elif request.dialect == CHAT and member(message.raw, "tool_calls") == []:
-            evidence = shown_if(server_of(request) is not Server.OPEN_WEIGHTS)
+            evidence = shown_if(server_of(request) is not Server.OPEN_WEIGHTS or on_alibaba(request))
             explanation = "`tool_calls` is an empty array."
             yield Suspect(message.pointer, explanation, evidence, about="tool.calls", fix="Omit the key.")
         elif len(message.parts) < 2:
@@ -66,6 +69,24 @@ def _empty_message(request: Request, message: Utterance) -> Iterator[Suspect]:
         yield Suspect(message.pointer, "This message holds only whitespace.", evidence, about=_BLANK)
 
 
+def _empty_once_translated(request: Request, complaint: Complaint) -> Iterator[Suspect]:
+    """A gateway turns a string into a text block, and an empty one is then refused as a block."""
+    if request.dialect != ANTHROPIC and complaint.says(r"text content blocks|text field"):
+        for message in request.messages:
+            if message.role != "tool" and member(message.raw, "content") == "":
+                explanation = "This message's empty `content` became an empty text block on the way."
+                fix = "Send null in its place, or drop a message that has nothing else."
+                yield Suspect(message.pointer, explanation, Evidence.LIKELY, about=_EMPTY_TEXT, fix=fix)
+
+
+def _empty_instruction(request: Request) -> Iterator[Suspect]:
+    body, root = unwrapped(request)
+    for key in ("systemInstruction", "system_instruction"):
+        if member(body, key, "parts") == []:
+            explanation = "The system instruction has no parts."
+            yield Suspect(f"{root}/{key}", explanation, Evidence.LIKELY, about=_NO_PARTS, fix="Omit the key.")
+
+
 def _lone_surrogates(request: Request) -> list[Suspect]:
     try:
         msgspec.json.encode(request.raw)
@@ -95,7 +116,7 @@ EMPTY_CONTENT = Rule(
     summary="A message or block is empty.",
     dialects={
         ANTHROPIC: "No text block is empty or only whitespace. Only a final assistant message may be empty.",
-        CHAT: "`tool_calls` is not an empty array.",
+        CHAT: "`tool_calls` is not an empty array. Servers of open weights take one.",
         GEMINI: "`parts` is not empty.",
     },
     points_at="the block, else the message",
@@ -111,7 +132,9 @@ EMPTY_CONTENT = Rule(
             r"parts must not be empty",
             r"at least one parts? field",
             r"content cannot be empty",
-            r"empty text parameter",
+            r"(empty|must have a) text parameter",
+            r"either content or tool_calls",
+            r"content\W+expected a string, got null",
             r"model input cannot be empty",
             r"oneof field data must have",
             r"(text|content) field .* is (blank|empty)",
@@ -120,6 +143,7 @@ EMPTY_CONTENT = Rule(
     ),
     topic=without(r"\b(name|id|signature|tools)\b", rf"({_HOLDER}).*({_NOTHING})|({_NOTHING}).*({_HOLDER})"),
     find=_empty_content,
+    heard=_empty_once_translated,
 )
 
 LONE_SURROGATE = Rule(

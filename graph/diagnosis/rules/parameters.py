@@ -4,10 +4,19 @@ import re
 from collections.abc import Iterator
 
 from turngraph.diagnosis.complaint import Complaint
-from turngraph.diagnosis.elements import parameter
+from turngraph.diagnosis.elements import member, parameter
 from turngraph.diagnosis.excerpts import quoted
 from turngraph.diagnosis.rule import Evidence, Rule, Suspect, all_of, any_of, shown_if, without
-from turngraph.diagnosis.servers import ANTHROPIC, CHAT, RESPONSES, claude_version, gpt_version, model_name
+from turngraph.diagnosis.servers import (
+    ANTHROPIC,
+    CHAT,
+    RESPONSES,
+    Server,
+    claude_version,
+    gpt_version,
+    model_name,
+    server_of,
+)
 from turngraph.model.conversation import Request
 from turngraph.model.jsondata import at_pointer
 
@@ -20,8 +29,17 @@ _UNKNOWN_FIELD = any_of(
     r"property \S+ is unsupported",
     r"unknown name \S+(?!\S| at \S*function_?declarations\[\d+\]\.parameters)",
 )
+_WHILE_THINKING = any_of(
+    r"thinking may not be enabled when tool_choice",
+    r"(temperature|top_[pk]) (may only|must) be .{0,60}when thinking is enabled",
+)
 _FIELD_NAME = re.compile(
     r"(?:unknown name|property|unknown field|supplied:|not allowed \() ?([\w$-]+)", re.IGNORECASE
+)
+_FEATURE = re.compile(
+    r"not support the (\w+) parameter|not support (thinking)\b"
+    r"|(thinking)(?: level| budget)? is not supported",
+    re.IGNORECASE,
 )
 # A complaint that quotes one of these is about the conversation, not about a setting.
 _NOT_SETTINGS = frozenset({"model", "messages", "input", "contents", "system"})
@@ -31,7 +49,8 @@ def _max_tokens_on_reasoning_model(request: Request) -> Iterator[Suspect]:
     if request.dialect != CHAT or request.raw.get("max_tokens") is None:
         return
     name = model_name(request)
-    reasons = gpt_version(request) >= (5, 0) or re.match(r"o\d(-|$)", name) is not None
+    is_o_series = server_of(request) is Server.OPENAI and re.search(r"(^|[-_:])o\d(-|$)", name) is not None
+    reasons = is_o_series or (gpt_version(request) >= (5, 0) and server_of(request) is Server.OPENAI)
     # A gateway, which shows as a prefix on the name, renames the parameter itself.
     refused = reasons and "/" not in name and not name.startswith("gpt-5-chat")
     explanation = f"{quoted(request.model)} does not take `max_tokens`."
@@ -60,6 +79,16 @@ def _fields_named(request: Request, complaint: Complaint) -> Iterator[Suspect]:
     for name in request.raw:
         if name not in _NOT_SETTINGS and complaint.quotes(name):
             yield Suspect(parameter(name), _not_taken(name), Evidence.LIKELY, (name,))
+    if feature := _FEATURE.search(complaint.words):
+        yield from _holders_of(next(filter(None, feature.groups())).lower(), request)
+
+
+def _holders_of(feature: str, request: Request) -> Iterator[Suspect]:
+    """The settings that are a feature spoken of in prose, or hold it."""
+    for name, value in request.raw.items():
+        keys = (name, *(value if isinstance(value, dict) else ()))
+        if name not in _NOT_SETTINGS and any(key.startswith(feature) for key in keys):
+            yield Suspect(parameter(name), _not_taken(feature), Evidence.LIKELY, about=_FEATURE.pattern)
 
 
 def _not_taken(name: str) -> str:
@@ -80,6 +109,16 @@ def _conflicts(request: Request) -> Iterator[Suspect]:
             if request.dialect == RESPONSES:
                 # Either may go, so the provider's `param` decides.
                 yield Suspect(parameter(kept), explanation, Evidence.POSSIBLE, (kept,), about)
+
+
+def _conflicts_with_thinking(request: Request, complaint: Complaint) -> Iterator[Suspect]:
+    """Which settings thinking excludes differs by model, so the provider has to name one."""
+    if member(request.raw, "thinking", "type") in ("enabled", "adaptive") and complaint.says(_WHILE_THINKING):
+        for name in ("tool_choice", "temperature", "top_p", "top_k"):
+            if name in request.raw and name in complaint.words:
+                explanation = f"This value of `{name}` cannot be sent while thinking is on."
+                fix = f"Leave `{name}` out, or turn thinking off."
+                yield Suspect(parameter(name), explanation, Evidence.LIKELY, fix=fix)
 
 
 UNSUPPORTED_PARAMETER = Rule(
@@ -111,6 +150,7 @@ CONFLICTING_PARAMETERS = Rule(
     fix="Send only one of the two.",
     wording=any_of(
         r"cannot both be (specified|set|used)",
+        _WHILE_THINKING,
         r"(?<!missing )mutually.exclusive.parameters(?!: \w+\[)",
     ),
     topic=any_of(
@@ -124,4 +164,5 @@ CONFLICTING_PARAMETERS = Rule(
         r"cannot be (used|combined) with",
     ),
     find=_conflicts,
+    heard=_conflicts_with_thinking,
 )

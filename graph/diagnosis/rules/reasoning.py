@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from itertools import pairwise
 
 from turngraph.diagnosis.elements import Run, client_calls, client_results, member, runs, type_of
 from turngraph.diagnosis.excerpts import quoted
@@ -45,8 +46,14 @@ def _open_turn(request: Request) -> list[Run]:
 
 def _missing_thinking(request: Request) -> Iterator[Suspect]:
     required = member(request.raw, "thinking", "type") == "enabled" and server_of(request) is Server.ANTHROPIC
-    opening = [step.messages[0].pointer for step in _open_turn(request)[:1]]
-    for run in runs(request):
+    turns, steps = runs(request), _open_turn(request)
+    opening = [step.messages[0].pointer for step in steps[:1]]
+    # Words sent beside a result may have begun a new turn, and thinking after them shows that they did.
+    for before, step in pairwise(turns[1 - 2 * len(steps) :] if steps else ()):
+        spoke = step.by_model and len(client_results(before.parts)) < len(before.parts)
+        if spoke and any(part.kind is PartKind.REASONING for part in step.parts[:1]):
+            required = False
+    for run in turns:
         parts, pointer = run.parts, run.messages[0].pointer
         if not run.by_model or not parts or parts[0].kind is PartKind.REASONING:
             continue
@@ -61,7 +68,8 @@ def _missing_thinking(request: Request) -> Iterator[Suspect]:
 
 def _missing_content(request: Request) -> Iterator[Suspect]:
     mode = member(request.raw, "thinking", "type")
-    by_default = mode is None and re.search(r"reasoner|-v[4-9]", model_name(request)) is not None
+    is_unset = mode is None and request.raw.get("reasoning_effort") != "none"
+    by_default = is_unset and re.search(r"reasoner|-v[4-9]", model_name(request)) is not None
     required = server_of(request) is Server.DEEPSEEK and (mode == "enabled" or by_default)
     for message in request.messages:
         if message.role == "assistant" and member(message.raw, "reasoning_content") is None:
@@ -148,6 +156,7 @@ REASONING_MISSING = Rule(
         _REASONING, r"missing|without|required|must (start|begin|include|be (passed|sent|included))|lacks"
     ),
     find=_missing,
+    first_of_several=True,
 )
 
 REASONING_ORPHANED = Rule(

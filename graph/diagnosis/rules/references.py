@@ -2,17 +2,19 @@
 
 from collections.abc import Iterator
 
-from turngraph.diagnosis.elements import member, parameter, type_of
+from turngraph.diagnosis.elements import member, message_parts, parameter, type_of, unwrapped
 from turngraph.diagnosis.excerpts import quoted
 from turngraph.diagnosis.rule import Evidence, Rule, Suspect, all_of, any_of, shown_if
 from turngraph.diagnosis.rules.reasoning import item_id
 from turngraph.diagnosis.servers import GEMINI, RESPONSES, Server, server_of
-from turngraph.model.conversation import Request
+from turngraph.model.conversation import Part, Request
 
 _ABSENT = r"(not found|does not exist)"
 _NO_ITEM = rf"items? with id .{{0,200}}{_ABSENT}|items are not persisted"
 _NO_STORED_REPLY = rf"previous.response.{{0,200}}{_ABSENT}|previous_response_not_found"
 _NO_CONVERSATION = rf"conversation with id .{{0,200}}{_ABSENT}"
+_NO_CACHE = rf"cached.?content.{{0,80}}{_ABSENT}"
+_NO_ENTITY = r"requested entity was not found"
 _NO_MODEL = any_of(
     rf"\bmodels?[ /]\S*( is| was)? {_ABSENT}",
     r"model_not_found",
@@ -20,6 +22,7 @@ _NO_MODEL = any_of(
     r"(unknown|invalid) model\b",
     r"is not a valid model",
     r"model not exist",
+    r"no endpoints found for \S+/",
     r"deploymentnotfound",
     r"deployment for this resource does not exist",
     r"model \S+ is no longer available",
@@ -32,10 +35,24 @@ def _unknown_references(request: Request) -> Iterator[Suspect]:
     if "/deployments/" in request.path:
         pointer = None
     explanation = f"The provider has no model {quoted(request.model)} for this account and endpoint."
-    yield Suspect(pointer, explanation, Evidence.LIKELY, (), _NO_MODEL, "Correct the model's name.")
+    about = _NO_MODEL
+    if request.dialect == GEMINI:
+        body, root = unwrapped(request)
+        caches = [key for key in ("cachedContent", "cached_content") if body.get(key)]
+        for key in caches:
+            gone = "The provider does not hold this cached content: it has expired, or is another project's."
+            fix = "Create the cache again, or send its content."
+            yield Suspect(f"{root}/{key}", gone, Evidence.LIKELY, about=_NO_CACHE, fix=fix)
+        if not caches and not any(map(_is_file, message_parts(request))):
+            about = any_of(_NO_MODEL, _NO_ENTITY)
+    yield Suspect(pointer, explanation, Evidence.LIKELY, (), about, "Correct the model's name.")
     if request.dialect == RESPONSES:
         yield from _unknown_state(request)
         yield from _unknown_items(request)
+
+
+def _is_file(part: Part) -> bool:
+    return bool(member(part.raw, "fileData") or member(part.raw, "file_data"))
 
 
 def _unknown_state(request: Request) -> Iterator[Suspect]:
@@ -73,7 +90,7 @@ UNKNOWN_REFERENCE = Rule(
     },
     points_at="the item or parameter; nothing for a model named in the URL",
     fix="Correct the name, or send the thing itself in place of its id.",
-    wording=f"{_NO_ITEM}|{_NO_STORED_REPLY}|{_NO_CONVERSATION}|{_NO_MODEL}",
+    wording=any_of(_NO_ITEM, _NO_STORED_REPLY, _NO_CONVERSATION, _NO_CACHE, _NO_ENTITY, _NO_MODEL),
     topic=all_of(r"\bitems?\b|\brs_", rf"{_ABSENT}|unknown|not (be found|stored|persisted)"),
     find=_unknown_references,
     taken_on_trust=True,

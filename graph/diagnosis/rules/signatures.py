@@ -14,6 +14,8 @@ ONLY_APPEND = "Only append to a conversation. After an edit, drop the thinking b
 
 _NOT_AS_SENT = "The thinking in this assistant message is not as the provider sent it."
 _BOUND_TO_PREFIX = r"bound to a different|prefix_mismatch"
+# OpenAI's encrypted content is a Fernet token, and those all begin alike.
+_OPENAI_SEAL = "gAAAA"
 
 
 def _modified(request: Request, complaint: Complaint) -> Iterator[Suspect]:
@@ -45,13 +47,7 @@ def _unsigned(request: Request) -> Iterator[Suspect]:
 
 def _unverified(request: Request, complaint: Complaint) -> Iterator[Suspect]:
     if request.dialect == RESPONSES:
-        for item in request.messages:
-            if isinstance(content := member(item.raw, "encrypted_content"), str):
-                explanation = (
-                    "The provider could not verify this item's `encrypted_content`. It was altered, or made "
-                    "for another account or provider; if neither, the provider may be at fault."
-                )
-                yield Suspect(item.pointer, explanation, Evidence.POSSIBLE, (item_id(item), content))
+        yield from _undecrypted(request)
         return
     explanation = "The signature does not verify: it or its text was altered, or another provider made it."
     fix = None
@@ -61,6 +57,22 @@ def _unverified(request: Request, complaint: Complaint) -> Iterator[Suspect]:
     for part in message_parts(request):
         if part.signature:
             yield Suspect(part.pointer, explanation, Evidence.POSSIBLE, (part.signature,), fix=fix)
+
+
+def _undecrypted(request: Request) -> Iterator[Suspect]:
+    found = ((item, member(item.raw, "encrypted_content")) for item in request.messages)
+    sealed = [(item, content) for item, content in found if isinstance(content, str)]
+    has_own = any(content.startswith(_OPENAI_SEAL) for _, content in sealed)
+    for item, content in sealed:
+        is_foreign = has_own and not content.startswith(_OPENAI_SEAL)
+        explanation = "The provider could not verify this item's `encrypted_content`. " + (
+            "Unlike the others, it does not have the form of OpenAI's."
+            if is_foreign
+            else "It was altered, or made for another account or provider; if neither, the provider may be "
+            "at fault."
+        )
+        evidence = Evidence.LIKELY if is_foreign else Evidence.POSSIBLE
+        yield Suspect(item.pointer, explanation, evidence, (item_id(item), content))
 
 
 REASONING_MODIFIED = Rule(
@@ -77,6 +89,7 @@ REASONING_MODIFIED = Rule(
         r"must remain as they were",
     ),
     heard=_modified,
+    first_of_several=True,
     taken_on_trust=True,
 )
 
@@ -97,10 +110,13 @@ REASONING_BAD_SIGNATURE = Rule(
         r"encrypted.content.{0,120}(could not be|not valid|invalid|failed)",
         r"(corrupted|invalid) thought.signature",
         r"(thought|thinking).signature.{0,20}(is not valid|is invalid|verification failed)",
+        r"thought.?signature.{0,30}base64 decoding failed",
+        r"each thinking block must contain",
         _BOUND_TO_PREFIX,
     ),
     topic=all_of("signature", "thinking|reasoning|block"),
     find=_unsigned,
     heard=_unverified,
+    first_of_several=True,
     taken_on_trust=True,
 )

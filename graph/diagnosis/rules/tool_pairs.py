@@ -10,6 +10,7 @@ from turngraph.diagnosis.pairing import continues_stored_state, is_item_referenc
 from turngraph.diagnosis.rule import Evidence, Rule, Suspect, all_of, any_of, shown_if
 from turngraph.diagnosis.servers import ANTHROPIC, CHAT, GEMINI, RESPONSES
 from turngraph.model.conversation import Part, Request
+from turngraph.model.kinds import PartKind
 
 _WHERE_RESULTS_GO = {
     ANTHROPIC: "at the start of the next user turn",
@@ -56,6 +57,25 @@ def _index(part: Part) -> int:
     return int(step) if step.isdecimal() else 0
 
 
+def _unseen_call_without_result(request: Request, complaint: Complaint) -> Iterator[Suspect]:
+    yield from _unpaired_server_tools(request, complaint, PartKind.TOOL_CALL)
+    yield from _stored_call_without_result(request, complaint)
+
+
+def _unpaired_server_tools(request: Request, complaint: Complaint, kind: PartKind) -> Iterator[Suspect]:
+    """A paused turn rightly lacks a result, so these count only once the provider quotes the id."""
+    if request.dialect != ANTHROPIC:
+        return
+    parts = [part for part in message_parts(request) if part.server_side]
+    partners = {part.call_id for part in parts if part.kind is not kind}
+    for part in parts:
+        if part.kind is kind and part.call_id not in partners and complaint.quotes(part.call_id):
+            own, other = ("call", "result") if kind is PartKind.TOOL_CALL else ("result", "call")
+            explanation = f"Server tool {own} {_label(part)} was sent back without its {other}."
+            fix = "Keep a server tool's call and result together, or drop both."
+            yield Suspect(part.pointer, explanation, Evidence.LIKELY, (part.call_id,), fix=fix)
+
+
 def _stored_call_without_result(request: Request, complaint: Complaint) -> Iterator[Suspect]:
     match = _UNANSWERED_ID.search(complaint.message)
     call_id = match[1] if match else None
@@ -89,7 +109,12 @@ def _results_without_call(request: Request) -> Iterator[Suspect]:
         yield Suspect(result.pointer, explanation, evidence, (result.call_id,), about)
 
 
-def _results_ahead_of_call(request: Request, complaint: Complaint) -> Iterator[Suspect]:
+def _unseen_result_without_call(request: Request, complaint: Complaint) -> Iterator[Suspect]:
+    yield from _unpaired_server_tools(request, complaint, PartKind.TOOL_RESULT)
+    yield from _results_ahead_of_call(request)
+
+
+def _results_ahead_of_call(request: Request) -> Iterator[Suspect]:
     """Responses lets an output stand anywhere, so its order counts only once the provider objects."""
     if request.dialect != RESPONSES:
         return
@@ -118,6 +143,7 @@ CALL_WITHOUT_RESULT = Rule(
         any_of(
             r"tool_use ids were found without",
             r"tool_use block must have a corresponding",
+            r"found without a corresponding \w+_result block",
             r"did not find \d+ tool_result",
             r"must be followed by tool messages",
             r"did not have response messages",
@@ -134,7 +160,7 @@ CALL_WITHOUT_RESULT = Rule(
         rf"|({_RESULT})\w* (is |are )?(missing|required)",
     ),
     find=_calls_without_result,
-    heard=_stored_call_without_result,
+    heard=_unseen_call_without_result,
 )
 
 RESULT_WITHOUT_CALL = Rule(
@@ -170,5 +196,5 @@ RESULT_WITHOUT_CALL = Rule(
         r"|(without|no) (an? )?(tool|function)?.?call|must follow",
     ),
     find=_results_without_call,
-    heard=_results_ahead_of_call,
+    heard=_unseen_result_without_call,
 )

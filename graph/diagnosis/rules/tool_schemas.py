@@ -23,6 +23,8 @@ _UNKNOWN_TO_GEMINI = (
     "exclusiveMaximum",
     "propertyNames",
 )
+# Google's own SDK writes its fields in snake case.
+_SPELLINGS_UNKNOWN_TO_GEMINI = (*_UNKNOWN_TO_GEMINI, "additional_properties")
 
 
 def _bad_schemas(request: Request) -> Iterator[Suspect]:
@@ -75,7 +77,7 @@ def _strict_defects(schema: dict[str, Any]) -> Iterator[tuple[str, str, str]]:
 
 
 def _gemini_defects(schema: dict[str, Any]) -> Iterator[tuple[str, str]]:
-    for keyword in _UNKNOWN_TO_GEMINI:
+    for keyword in _SPELLINGS_UNKNOWN_TO_GEMINI:
         if keyword in schema:
             yield f"`{keyword}`", rf"unknown name \W?{keyword.lstrip('$')}\b"
     if isinstance(schema.get("type"), list):
