@@ -23,7 +23,8 @@ _CACHE_LIFETIME = timedelta(minutes=5)
 _UNSTREAMED_PATIENCE = 10
 _CAP_REASONS = frozenset(("max_tokens", "max_output_tokens", "length", "model_length"))
 _WINDOW_REASON = "model_context_window_exceeded"
-_EDITING_TOOL = re.compile(r"edit|write|patch|replace", re.IGNORECASE)
+_EDITING_WORDS = frozenset(("edit", "editor", "multiedit", "write", "patch", "replace"))
+_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 
 
 class Symptom(NamedTuple):
@@ -140,11 +141,15 @@ def loop(latest: ToolRun, earlier: Sequence[ToolRun]) -> Symptom | None:
 
 
 def _is_progress(run: ToolRun, runs: Sequence[ToolRun]) -> bool:
-    return bool(_EDITING_TOOL.search(run.name)) and not run.failed and runs.count(run) == 1
+    edits = not _EDITING_WORDS.isdisjoint(map(str.lower, _WORD.findall(run.name)))
+    return edits and not run.failed and runs.count(run) == 1
 
 
-def uncached_prefix(sends: Sequence[Turn], prompt_tokens: int) -> Symptom | None:
-    """`sends` is a session's latest calls, newest first. `prompt_tokens` estimates their system prompt."""
+def uncached_prefix(sends: Sequence[Turn], prompt_tokens: int, *, reported: bool) -> Symptom | None:
+    """`sends` is a session's latest calls, newest first. `prompt_tokens` estimates their system prompt.
+
+    `reported` is false if the reply said nothing of the cache, not even that it read none.
+    """
     if len(sends) < REPEATS:
         return None
     shared = [_shared_tokens(sends[at], sends[at + 1], prompt_tokens) for at in range(REPEATS - 1)]
@@ -153,6 +158,9 @@ def uncached_prefix(sends: Sequence[Turn], prompt_tokens: int) -> Symptom | None
     seen = (
         f"{REPEATS} requests in a row began with the same {min(shared):,} tokens or so, with no cache read."
     )
+    if not reported:
+        fix = "This model reports cache reads. Check whether a gateway drops the figures, or the caching."
+        return Symptom(warnings.UNCACHED_PREFIX, f"{seen} The reply has no cache figures at all.", fix)
     if sends[0].cache_write_tokens:
         fix = "Keep each cache marker within 20 blocks of the last, and stay on one account and region."
         return Symptom(
@@ -167,6 +175,9 @@ def uncached_prefix(sends: Sequence[Turn], prompt_tokens: int) -> Symptom | None
 def _shared_tokens(turn: Turn, before: Turn, prompt_tokens: int) -> int:
     same = (turn.prompt_key, turn.served_model) == (before.prompt_key, before.served_model)
     if not same or turn.at - before.at > _CACHE_LIFETIME:
+        return 0
+    # A prefix can be read only once an answer to it has begun, so calls side by side all miss.
+    if before.ended_at and turn.at < before.ended_at and turn.previous_id != before.id:
         return 0
     sent, sent_before = turn.input_tokens or 0, before.input_tokens or 0
     # With no request to compare, a prompt that grew is taken to have kept its start.

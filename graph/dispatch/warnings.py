@@ -10,17 +10,27 @@ from turngraph.model.conversation import Part, Reply
 from turngraph.model.kinds import Order, Outcome, Purpose, ToolStatus
 from turngraph.model.records import Capture, ToolCall, Turn
 from turngraph.model.usage import Usage
-from turngraph.store.warnings import JUDGED_PURPOSES, add_warning, keep_warning, runs_before, stall_of
+from turngraph.model.warnings import UNCACHED_PREFIX
+from turngraph.store.warnings import (
+    JUDGED_PURPOSES,
+    add_warning,
+    keep_warning,
+    last_warned_turn,
+    runs_before,
+    stall_of,
+)
 from turngraph.store.writer import Writer
 
 _CHARACTERS_PER_TOKEN = 4
-# A cache that is never hit is a standing fault, so a long session is checked only every so many turns.
+# A cache that is never hit is a standing fault, so a long session is told of it only every so many turns.
 _CACHING_INTERVAL = 10
 # On Azure the request names a deployment, which its owner may call anything.
-_AZURE = re.compile(r"/openai/deployments/|\.azure\.com/")
-# These cache wherever they run, and leave the figure out when it is zero.
-_ALWAYS_CACHING = {"anthropic": "claude", "gemini": "gemini"}
-_CACHING_MODEL = re.compile(r"claude|gemini|gpt-(?:4o|4\.1|[5-9])")
+_AZURE = re.compile(r"/openai/deployments/|\.azure\.(?:com|invalid)/")
+# These leave the figure out when it is zero.
+_ZERO_LEFT_OUT = {"anthropic": "claude", "gemini": "gemini"}
+# These are billed by the token and can cache. A server of open weights mostly caches without saying so.
+_CACHING_MODEL = re.compile(r"claude|gemini|gpt-(?:4o|4\.1|[5-9])|(?<![^/])o[1-9](?![^-])")
+_CACHE_FIGURE = re.compile(r"cache\w*': \d")
 _SOURCES_WITHOUT_CACHE_FIGURES = ("otlp", "host")
 
 
@@ -32,8 +42,8 @@ def judge_capture(transaction: Transaction, turn: Turn, capture: Capture, reply:
     if reply is None or capture.outcome is not Outcome.OK or turn.last_capture_id != capture.id:
         return
     _judge_reply(writer, turn, capture.usage, reply.parts, names_model=not _AZURE.search(capture.url))
-    if _missed_cache(turn) and _has_cache_figures(capture, reply):
-        _judge_caching(transaction, turn)
+    if _missed_cache(turn) and ((reported := _has_cache_figures(capture, reply)) or _can_cache(turn)):
+        _judge_caching(transaction, turn, reported=reported)
 
 
 def judge_report(transaction: Transaction, turn: Turn, parts: Sequence[Part]) -> None:
@@ -43,9 +53,7 @@ def judge_report(transaction: Transaction, turn: Turn, parts: Sequence[Part]) ->
     _judge_reply(
         transaction.writer, turn, turn.usage, parts, names_model="azure" not in (turn.provider or "")
     )
-    would_show = turn.source not in _SOURCES_WITHOUT_CACHE_FIGURES and _CACHING_MODEL.search(
-        turn.served_model or turn.requested_model or ""
-    )
+    would_show = turn.source not in _SOURCES_WITHOUT_CACHE_FIGURES and _can_cache(turn)
     if _missed_cache(turn) and (would_show or turn.cache_write_tokens):
         _judge_caching(transaction, turn)
 
@@ -77,20 +85,27 @@ def _missed_cache(turn: Turn) -> bool:
     return is_large and not turn.cache_read_tokens and turn.purpose is Purpose.CONVERSATION
 
 
+def _can_cache(turn: Turn) -> bool:
+    return bool(_CACHING_MODEL.search(turn.served_model or turn.requested_model or ""))
+
+
 def _has_cache_figures(capture: Capture, reply: Reply) -> bool:
-    family = _ALWAYS_CACHING.get(capture.dialect or "")
-    return bool(family and family in (reply.model or "")) or "cache" in str(as_dict(reply.raw).get("usage"))
+    family = _ZERO_LEFT_OUT.get(capture.dialect or "")
+    usage = str(as_dict(reply.raw).get("usage"))
+    return bool((family and family in (reply.model or "")) or _CACHE_FIGURE.search(usage))
 
 
-def _judge_caching(transaction: Transaction, turn: Turn) -> None:
-    if turn.number > _CACHING_INTERVAL and turn.number % _CACHING_INTERVAL:
-        return
+def _judge_caching(transaction: Transaction, turn: Turn, *, reported: bool = True) -> None:
     writer = transaction.writer
+    if turn.number > _CACHING_INTERVAL:
+        told = last_warned_turn(writer, turn.session_id, UNCACHED_PREFIX)
+        if told is not None and turn.number - told < _CACHING_INTERVAL:
+            return
     good = {"outcome": Outcome.OK, "purpose": Purpose.CONVERSATION}
     earlier = writer.find(
         Turn, Order.NEWEST_FIRST, symptoms.REPEATS - 1, session_id=turn.session_id, until=turn.at, **good
     )
     prompt = transaction.sessions.open(turn.session_id, turn.at).state.get("systemPrompt")
     prompt_tokens = len(prompt) // _CHARACTERS_PER_TOKEN if isinstance(prompt, str) else 0
-    if symptom := symptoms.uncached_prefix([turn, *earlier], prompt_tokens):
+    if symptom := symptoms.uncached_prefix([turn, *earlier], prompt_tokens, reported=reported):
         add_warning(writer, turn, symptom, turn.ended_at or turn.at, earlier[0].last_capture_id)

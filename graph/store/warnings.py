@@ -14,7 +14,7 @@ from turngraph.model.records import Capture, ToolCall, Turn
 from turngraph.model.warnings import STALLED, WARNING_CODES, Warning
 from turngraph.store.content import request_of
 from turngraph.store.reader import Reader
-from turngraph.store.tables.runtime import pins, tool_calls
+from turngraph.store.tables.runtime import pins, tool_calls, turns
 from turngraph.store.tables.warnings import warnings
 from turngraph.store.writer import Writer
 
@@ -30,6 +30,12 @@ _RECENT_CALLS = (
 _RECENT_KEYS = _RECENT_CALLS.with_only_columns(tool_calls.c.call_key).subquery()
 _TIMES_MADE = sa.select(sa.func.count()).where(_RECENT_KEYS.c.call_key == sa.bindparam("key"))
 _CODES_OF_TURN = sa.select(warnings.c.code).where(warnings.c.turn_id == sa.bindparam("turn"))
+_LAST_WARNED = (
+    sa.select(sa.select(turns.c.number).where(turns.c.id == warnings.c.turn_id).scalar_subquery())
+    .where(warnings.c.session_id == sa.bindparam("session"), warnings.c.code == sa.bindparam("code"))
+    .order_by(warnings.c.at.desc())
+    .limit(1)
+)
 
 
 def add_warning(writer: Writer, turn: Turn, symptom: Symptom, at: datetime, *evidence: str | None) -> None:
@@ -46,6 +52,12 @@ def add_warning(writer: Writer, turn: Turn, symptom: Symptom, at: datetime, *evi
 def keep_warning(writer: Writer, warning: Warning, *evidence: str | None) -> None:
     writer.add(warning, weight=len(warning.explanation) + len(warning.fix))
     writer.pin(warning.id, warning.capture_id, *evidence)
+
+
+def last_warned_turn(reader: Reader, session_id: str, code: str) -> int | None:
+    """The number of the turn that has the session's newest warning of this code."""
+    rows = reader.rows(_LAST_WARNED, {"session": session_id, "code": code})
+    return rows[0][0] if rows else None
 
 
 def drop_repeated_warnings(writer: Writer, turn: Turn) -> None:

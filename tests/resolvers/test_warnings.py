@@ -172,12 +172,48 @@ def test_a_miss_that_no_cache_could_avoid_is_no_warning(runtime, excuse):
             else body
         )
 
-    agent = Agent(runtime, "s", "openai-chat")
+    agent = Agent(runtime, "s", "openai-chat", model="qwen3-32b" if excuse == "unreported" else "gpt-5")
     for step in range(4):
         agent.chat.system += " More." if excuse == "edited" else ""
         agent.say(Answer(f"Step {step}.", usage=tokens(900 if excuse == "small" else 9000)), edit=edit)
         agent.wait(600 if excuse == "expired" else 1)
     assert warned(runtime) == []
+
+
+@pytest.mark.parametrize("details", [{}, {"prompt_tokens_details": {"cached_tokens": None}}])
+@pytest.mark.parametrize("model", ["gpt-5", "o3", "anthropic/claude-sonnet-4.5"])
+def test_a_model_that_can_cache_is_warned_of_although_its_replies_have_no_figures(runtime, model, details):
+    usage = {"prompt_tokens": 9000, "completion_tokens": 5} | details
+    scenarios.never_cached(
+        Agent(runtime, "s", "openai-chat", model=model), edit=lambda body: body | {"usage": usage}
+    )
+    assert warned(runtime) == [(3, "uncached-prefix")]
+    assert "no cache figures" in explanation(runtime)
+
+
+@pytest.mark.both_engines
+def test_a_cache_that_stops_late_is_warned_of_at_once_and_then_every_tenth_turn(runtime):
+    agent = Agent(runtime, "s")
+    for number in range(1, 26):
+        agent.say(Answer(f"Step {number}.", usage=tokens(9000, read=8000 * (1 < number < 12))))
+    assert warned(runtime) == [(13, "uncached-prefix"), (23, "uncached-prefix")]
+
+
+def test_calls_side_by_side_could_not_have_read_each_others_prefix(runtime):
+    agent = Agent(runtime, "s", system="A long manual. " * 2000)
+    for step in range(4):
+        agent.start_over(f"Question {step}")
+        agent.send(Answer(f"Answer {step}", usage=tokens(8000)), seconds=5)
+        agent.wait(-4.9)
+    assert warned(runtime) == []
+
+
+def test_a_tool_whose_name_only_holds_an_editing_word_is_no_progress(runtime):
+    agent = Agent(runtime, "s")
+    for step in range(3):
+        agent.use(Call("bash", {"command": "status"}))
+        agent.use(Call("check_credit", {"account": step}))
+    assert warned(runtime) == [(5, "tool-loop")]
 
 
 def test_reported_calls_are_judged_once_however_often_they_are_reported(runtime):
