@@ -8,14 +8,16 @@ from turngraph.diagnosis.redaction.placeholders import Placeholders
 from turngraph.model import jsondata
 
 # Keys are matched in lower case and without underscores, since Gemini takes either spelling.
-_IDS = re.compile(r"name|tools|(call|toolcall|tooluse|item|reply|request|response|previousresponse)?id")
+_IDS = re.compile(r"name|tools|(call|toolcall|tooluse|item|reply|response|previousresponse)?id")
+_MODELS = re.compile(r"(requested|served)?model(version)?")
 _TERMS = re.compile(
-    r"@?type|role|object|status|code|param|reason|source|provider|dialect|purpose|outcome|kind|format|mode|ttl"
-    r"|(requested|served)?model(version)?|(stop|finish|native\w+|block)reason|(media|mime)type|toolchoice|include"
-    r"|(reasoning)?effort|thinkinglevel|servicetier|verbosity|detail|truncation|execution|anthropic(version|beta)"
-    r"|endedat|keyscope|quota(id|metric|value)|retrydelay|\$schema"
+    r"type|role|object|status|reason|source|dialect|purpose|outcome|kind|format|mode|ttl"
+    r"|(stop|finish|native\w+|block)reason|toolchoice|include|(reasoning)?effort|thinkinglevel|servicetier"
+    r"|verbosity|detail|truncation|execution|anthropic(version|beta)|keyscope|quota(id|value)|retrydelay"
 )
-_TERM = re.compile(r"[\w./:@#\[\]+-]{0,120}")
+_TERM = re.compile(r"[\w.-]{0,120}", re.ASCII)
+_TERMS_WITH_PATHS = re.compile(r"@type|(media|mime)type|endedat|quotametric|\$schema")
+_TERM_WITH_PATH = re.compile(r"[\w./:#+-]{0,120}", re.ASCII)
 _SIGNATURES = ("signature", "thoughtsignature", "encryptedcontent")
 _SCHEMAS = (
     "inputschema",
@@ -25,19 +27,16 @@ _SCHEMAS = (
     "responseschema",
     "responsejsonschema",
 )
-_USERS_OWN = (
-    "args",
-    "metadata",
-    "clientmetadata",
-    "labels",
-    "logitbias",
-    "action",
-    "operation",
-    "variables",
-    "bytes",
+_USERS_OWN = re.compile(
+    r"args|(client|request|litellm)?metadata|labels|logitbias|action|operation|variables|bytes|(extra)?headers"
+    r"|env|attributes|filters|inputexamples|structuredcontent|chattemplatekwargs"
 )
-_NAMED_SCHEMAS = ("properties", "patternProperties", "$defs", "definitions", "defs")
-_SCHEMA_VALUES = ("enum", "const", "default", "example", "examples")
+_BLOCK_TYPE = re.compile(
+    r"((input|output)_)?(text|image|file|audio)(_url)?|document|tool_reference|\w+_(result|error|output|screenshot)"
+)
+_NAMED_SCHEMAS = ("properties", "patternProperties", "$defs", "definitions", "defs", "dependentSchemas")
+_SCHEMA_VALUES = ("enum", "const", "default", "example", "examples", "dependentRequired", "dependencies")
+_API_KEY_NAME = re.compile(r"(?!.*\d{4})[$@]?[\w-]{1,64}", re.ASCII)
 # By these, a result says whether its tool failed.
 _RESULT_KEYS = ("output", "error", "result", "content")
 
@@ -52,13 +51,21 @@ class Redactor:
     def wire(self, value: Any, key: str = "", *, failing: bool = False) -> Any:
         """A request, a reply or a stream's event. `key` is the one that the value stands under."""
         if isinstance(value, list):
+            # Numbers in a row are tokens or an embedding, from which the text can be read.
+            if value and not failing and all(type(item) in (int, float) for item in value):
+                return self.data(value)
             return [self.wire(item, key, failing=failing) for item in value]
         if isinstance(value, dict):
             failing = failing or "error" in (key, value.get("type"), value.get("object"))
             return {self._key(name): self._member(value, key, name, failing) for name in value}
         if not isinstance(value, str):
             return value
-        if _IDS.fullmatch(key) or (_TERMS.fullmatch(key) and _TERM.fullmatch(value)):
+        if _IDS.fullmatch(key) or key == "provider":
+            return self.placeholders.identifiers.disguise(self._kept(value))
+        if _MODELS.fullmatch(key):
+            return self.placeholders.identifiers.model(self._kept(value))
+        # A request id stays, since the provider's support asks for it.
+        if key == "requestid" or _is_term(key, value, failing):
             return self._kept(value)
         if key in _SIGNATURES:
             return self.placeholders.signature(value)
@@ -101,11 +108,13 @@ class Redactor:
         if isinstance(value, str) and key == "data":
             is_proof = kind.startswith(("redacted", "reasoning"))
             return self.placeholders.signature(value) if is_proof else self.placeholders.media(value)
+        if key == "source" and kind.endswith("search_result"):
+            return self.data(value)
         if key == "name" and owner.get("role") in ("user", "system", "assistant"):
             return self.data(value)
         is_users_own = (
             holds_arguments
-            or (key in _USERS_OWN and not (failing and key == "metadata"))
+            or (_USERS_OWN.fullmatch(key) and not (failing and key == "metadata"))
             or (key == "input" and (failing or kind.endswith("tool_use")))
             or (key, owner_key) == ("response", "functionresponse")
             or (key in _RESULT_KEYS and _is_bare_result(owner, value))
@@ -125,20 +134,29 @@ class Redactor:
             return {named(name): self._schema(each) for name, each in value.items()}
         if keyword in ("required", "propertyOrdering") and isinstance(value, list):
             return [named(str(name)) for name in value]
-        if keyword in _SCHEMA_VALUES:
+        if keyword in _SCHEMA_VALUES or keyword.startswith("x-"):
             return self.data(value)
         return self.wire(value, keyword) if keyword in ("type", "format", "$schema") else self._schema(value)
 
     def _key(self, name: str) -> str:
-        return self._kept(name) if re.fullmatch(r"[$@]?[\w-]{1,64}", name) else self.placeholders.name(name)
+        return self._kept(name) if _API_KEY_NAME.fullmatch(name) else self.placeholders.name(name)
 
     def _kept(self, value: str) -> str:
         self._structure.add(value)
         return value
 
 
+def _is_term(key: str, value: str, failing: bool) -> bool:
+    if _TERMS_WITH_PATHS.fullmatch(key):
+        return bool(_TERM_WITH_PATH.fullmatch(value))
+    # Outside an error, `code` is a program.
+    return bool((_TERMS.fullmatch(key) or (failing and key == "code")) and _TERM.fullmatch(value))
+
+
 def _is_bare_result(owner: dict[str, Any], value: Any) -> bool:
     """A tool's own JSON, where text or blocks are expected."""
     is_result = owner.get("role") == "tool" or str(owner.get("type")).endswith(("_result", "_output"))
     blocks = value if isinstance(value, list) else [value]
-    return is_result and not all(isinstance(block, dict) and "type" in block for block in blocks)
+    return is_result and not all(
+        isinstance(block, dict) and _BLOCK_TYPE.fullmatch(str(block.get("type"))) for block in blocks
+    )

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Container
 
+from turngraph.diagnosis.redaction.identifiers import Identifiers
 from turngraph.diagnosis.redaction.placeholders import Placeholders
 
 # Some servers echo the whole request after their message.
@@ -19,6 +20,8 @@ _PRIVATE = re.compile(
 )
 _QUOTED = re.compile(r"""(?<=['"`])[^'"`\\\n]+(?=\\*['"`])""")
 _WORD = re.compile(r"""\\+[nrt]|([^\s'"`\\,;:()\[\]{}<>=]*[^\s'"`\\,;:()\[\]{}<>=.])""")
+_PROPERTY = re.compile(r"(?<=properties[.\[/])[\w-]+")
+_PROVIDERS_ID = re.compile(r"\b(?:call|\w*toolu|tooluse|msg|resp|rs|fc|ctc|ws|conv)_(?=\w*\d)\w+")
 _API_TERM = re.compile(r"[a-z_]+|\W+")
 _UNUSUAL = re.compile(r"[^\W\d]\d|\d[^\W\d]|\w[./@]\w|[a-z][A-Z]|[A-Z]{6}|\w{14}|[^\x00-\x7f]")
 
@@ -34,6 +37,7 @@ def redact_message(message: str, placeholders: Placeholders, structure: Containe
         return text not in structure and text in content
 
     private = [match.span() for match in _PRIVATE.finditer(message) if match[0] not in structure]
+    private += [match.span() for match in _PROPERTY.finditer(message) if match[0] in placeholders.names]
     words = [match.span() for match in _WORD.finditer(message) if match[1]]
     runs = [(first[0], last[1]) for first, last in zip(words, words[_WORDS_IN_AN_ECHO - 1 :], strict=False)]
     unusual = [span for span in words if _UNUSUAL.search(message, *span)]
@@ -43,9 +47,28 @@ def redact_message(message: str, placeholders: Placeholders, structure: Containe
         elif match[0] in placeholders.texts or not _API_TERM.fullmatch(match[0]):
             unusual += [match.span()] if match[0] == match[0].strip() else []
     echoes = [(start, end) for start, end in runs + unusual if is_echo(message[start:end])]
-    for start, end in reversed(_merged(private + echoes)):
-        message = message[:start] + placeholders.name(message[start:end]) + message[end:]
+    named = _identifiers_in(message, placeholders.identifiers)
+    for start, end in reversed(_merged(private + echoes + list(named))):
+        stand_in = named.get((start, end)) or placeholders.name(message[start:end])
+        message = message[:start] + stand_in + message[end:]
     return message
+
+
+def _identifiers_in(message: str, identifiers: Identifiers) -> dict[tuple[int, int], str]:
+    """Each place that names a tool, an id or a model, with the disguise that it has in the request."""
+    found = {match.span(): identifiers.unnoted(match[0]) for match in _PROVIDERS_ID.finditer(message)}
+    for value, disguise in identifiers.disguised.items():
+        if value in message:
+            # A plain word is part of the sentence, unless it is set off as a name.
+            is_word = value.isalpha() and value.islower()
+            opening = (
+                r"(?:(?<=['\"`:])|(?<=: )|(?<=was )|(?<=ction )|(?<=tool ))" if is_word else r"(?<![\w-])"
+            )
+            found |= {
+                match.span(): disguise
+                for match in re.finditer(rf"{opening}{re.escape(value)}(?![\w-])", message)
+            }
+    return found
 
 
 def _merged(spans: list[tuple[int, int]]) -> list[tuple[int, int]]:

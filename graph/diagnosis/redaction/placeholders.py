@@ -6,12 +6,15 @@ import re
 import struct
 
 from turngraph.diagnosis.images import sniff
+from turngraph.diagnosis.redaction.identifiers import Identifiers
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _PUBLIC_SIGNATURES = ("", "skip_thought_signature_validator")
 _JPEG_FRAME = b"\xff\xd8\xff\xc0\x00\x11\x08"
 # Enough for a format and its dimensions, and too little for a pixel.
 _HEADER_BYTES = {"image/png": 24, "image/gif": 10, "image/webp": 30}
+# A long text keeps its length, by which a prompt is judged worth caching.
+_SHORTEST_PADDED = 1000
 
 
 class Placeholders:
@@ -21,6 +24,7 @@ class Placeholders:
         # What was replaced, so that its echo in an error message can be replaced too.
         self.texts: dict[str, str] = {}
         self.names: dict[str, str] = {}
+        self.identifiers = Identifiers(key)
 
     def digest(self, value: str, length: int = 10) -> str:
         return hmac.digest(self._key, value.encode(errors="surrogatepass"), "sha256").hex()[:length]
@@ -31,7 +35,8 @@ class Placeholders:
             return value
         if words not in self.texts:
             flaw = "\ud83d" if _SURROGATE.search(words) else ""
-            self.texts[words] = f"[text {self.digest(words)}{flaw}]"
+            width = len(words) - 1 if len(words) >= _SHORTEST_PADDED else 0
+            self.texts[words] = f"[text {self.digest(words)}{flaw}".ljust(width, ".") + "]"
         return self.texts[words] + value[len(value.rstrip()) :][:1]
 
     def name(self, value: str) -> str:

@@ -5,11 +5,13 @@ from typing import Any
 
 from turngraph.diagnosis.redaction.documents import Redactor
 from turngraph.diagnosis.redaction.placeholders import Placeholders
+from turngraph.dispatch.registry import RESERVED_PREFIXES
 from turngraph.model.events import EXCHANGE_CAPTURED
 
 _SHAPED_LIKE_THE_WIRE = ("message.added", "exchange.reported")
 _REPLY_ID = re.compile(r"(msg|resp|chatcmpl|gen)[_-]")
 _OF_THE_USER = ("session.", "tool.", "job.")
+_OF_AN_ERROR = ("message", "requestId", "status", "provider", "model")
 _IMPERSONAL_KEYS = {
     *("model", "thinkingLevel", "client", "contextTokens", "trigger", "tokensBefore", "tokensAfter"),
     *("callId", "failed", "status", "endedAt", "sessionInferred"),
@@ -23,9 +25,11 @@ _KEYS = _IMPERSONAL_KEYS | {
 def redacted_event(redactor: Redactor, event: dict[str, Any]) -> dict[str, Any]:
     placeholders = redactor.placeholders
     free = {name: redactor.data(event[name]) for name in ("failure", "effects") if name in event}
+    named = ("origin",) if event["type"].startswith(RESERVED_PREFIXES) else ("origin", "type")
     return (
         event
         | free
+        | {name: placeholders.identifiers.unnoted(event[name]) for name in named if name in event}
         | {
             "session": placeholders.session(event["session"]),
             "id": placeholders.digest(event["id"], 20),
@@ -36,10 +40,11 @@ def redacted_event(redactor: Redactor, event: dict[str, Any]) -> dict[str, Any]:
 
 def _data(redactor: Redactor, type: str, data: Any) -> Any:
     if type == EXCHANGE_CAPTURED:
-        # Its bodies were redacted as they were read. Off the proxy, a provider is named after its host.
-        return data | ({"provider": "redacted"} if "." in data["provider"] else {})
+        # Its bodies were redacted as they were read. A provider may be named after its owner's host.
+        return data | {"provider": redactor.wire(data["provider"], "provider")}
     if type == "error.reported":
-        return redactor.wire(data, failing=True)
+        known = redactor.wire({key: data[key] for key in data if key in _OF_AN_ERROR}, failing=True)
+        return known | redactor.data({key: data[key] for key in data if key not in _OF_AN_ERROR})
     if type in _SHAPED_LIKE_THE_WIRE:
         return redactor.wire(data) | _references(redactor.placeholders, data)
     if type.startswith(_OF_THE_USER):
@@ -53,16 +58,21 @@ def _references(placeholders: Placeholders, report: dict[str, Any]) -> dict[str,
     found: dict[str, Any] = {"key": placeholders.name(str(report["key"]))} if report.get("key") else {}
     for name in ("previous", "retryOf"):
         if other := str(report.get(name) or ""):
-            found[name] = placeholders.names.get(
-                other, other if _REPLY_ID.match(other) else placeholders.name(other)
+            is_reply = other not in placeholders.names and (
+                other in placeholders.identifiers.disguised or _REPLY_ID.match(other)
             )
+            found[name] = placeholders.identifiers.disguise(other) if is_reply else placeholders.name(other)
     if fork := report.get("forkedFrom"):
         found["forkedFrom"] = fork | {"session": placeholders.session(fork["session"])}
     return found
 
 
 def _member(redactor: Redactor, type: str, key: str, value: Any) -> Any:
-    if key in _IMPERSONAL_KEYS or (key == "name" and type.startswith("tool.")):
+    if key in ("model", "callId") or (key == "name" and type.startswith("tool.")):
+        return redactor.wire(value, key.lower())
+    if key == "client" and value:
+        return redactor.placeholders.identifiers.unnoted(str(value))
+    if key in _IMPERSONAL_KEYS:
         return value
     if key == "parent" and value:
         return redactor.placeholders.session(str(value))

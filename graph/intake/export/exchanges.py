@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import dataclass
-from urllib.parse import urlsplit
+from urllib.parse import quote, unquote, urlsplit
 
 from turngraph.diagnosis.redaction.bodies import masked_body, redacted_body
 from turngraph.diagnosis.redaction.documents import Redactor
@@ -21,7 +21,7 @@ _IMPERSONAL = re.compile(
     r"content-type|accept|user-agent|anthropic-(version|beta)|openai-beta|x-claude-code-request-class"
     r"|(x-|x-amzn-|apim-)?request-?id|x-amzn-errortype|.*rate-?limit.*|.*retry.*"
 )
-_ACCOUNT_IN_PATH = re.compile(r"(?:(?<=/projects/)|(?<=/accounts/)|(?<=/deployments/))[^/:]+|[0-9a-f-]{32,}")
+_MODEL_IN_PATH = re.compile(r"(?<=/models/)([^/:]+)")
 _IMPERSONAL_PARAMETERS = ("alt=", "beta=", "api-version=", f"key={REDACTED}")
 
 
@@ -37,13 +37,16 @@ def exported_url(capture: Capture, redactor: Redactor | None) -> str:
     # In a host, brackets would read as an IPv6 address.
     parts = urlsplit(capture.url.partition("?")[0].replace(REDACTED, "redacted"))
     host = f"https://{parts.hostname}"
-    path = _ACCOUNT_IN_PATH.sub(lambda match: redactor.placeholders.name(match[0]), parts.path)
+    pieces = _MODEL_IN_PATH.split(mask(unquote(parts.path)))
+    pieces[::2] = map(redactor.placeholders.identifiers.unnoted, pieces[::2])
+    # That it was Azure stays, since there a request names a deployment in place of a model.
+    private_host = f"https://redacted{'.azure' * host.endswith('.azure.com')}.invalid"
     query = "&".join(
         each for each in capture.url.partition("?")[2].split("&") if each.startswith(_IMPERSONAL_PARAMETERS)
     )
     return (
-        (host if provider_name(host) in PRESETS else "https://redacted.invalid")
-        + mask(path)
+        (host if provider_name(host) in PRESETS else private_host)
+        + quote("".join(pieces), safe="/:@", errors="replace")
         + (query and f"?{query}")
     )
 
@@ -60,6 +63,11 @@ def exported_side(
         if not _OF_THE_CONNECTION.fullmatch(name)
         and (redactor is None or _IMPERSONAL.fullmatch(name) or is_credential_name(name))
     }
+    if redactor is not None and "user-agent" in headers:
+        # Past the product, a client may name its machine or its author.
+        headers["user-agent"] = redactor.placeholders.identifiers.unnoted(
+            headers["user-agent"].partition(" ")[0]
+        )
     streamed = side == "response" and capture.streamed
     body = masked_body(body, streamed=streamed)
     if redactor is not None:

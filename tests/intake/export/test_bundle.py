@@ -17,7 +17,7 @@ SHARED = Path(__file__).parents[4] / "shared"
 FAILURES = sorted((SHARED / "failures").glob("*.json"))
 NO_SHARED = [pytest.param(None, marks=pytest.mark.skip(reason="../shared is absent"))]
 DIAGNOSIS = """{ usage { inputTokens outputTokens } compactions { nodes { turnAfter { number } } }
-  toolCalls { nodes { name status } } sessions { nodes { children { totalCount } } }
+  toolCalls { nodes { status } } sessions { nodes { children { totalCount } } }
   turns(first: 200) { nodes { number outcome purpose attempts previous { number } warnings { code }
     captures { problems { code pointer } } } }
   errors { nodes { kind status requestId verdict cause { code pointer origin } } } }"""
@@ -90,7 +90,8 @@ def test_no_private_word_survives_redaction(runtime, elsewhere, tmp_path, dialec
         "job.started": {"jobId": "zebra", "name": "zebra"},
         "session.compacted": {"summary": "zebra"},
         "exchange.reported": {"key": "zebra:2", "previous": "zebra:1", "reply": [{"text": "zebra"}]},
-        "host.own": {"zebra": "zebra"},
+        "error.reported": {"message": "Failed.", "prompt": "Of a zebra"},
+        "zebra.own": {"zebra": "zebra"},
     }
     runtime.dispatch(
         [{"session": "zebra-session", "type": type, "data": data} for type, data in events.items()]
@@ -154,6 +155,11 @@ def test_a_redacted_failure_gets_the_same_diagnosis(runtime, elsewhere, tmp_path
     runtime.dispatch([{"session": "s", "type": "exchange.captured", "data": data}])
     bundle = send_over(runtime, elsewhere, tmp_path, redact=True)
     assert ask(elsewhere, DIAGNOSIS) == ask(runtime, DIAGNOSIS)
+    assert [
+        each
+        for each in re.findall(r"(?<!req)_(\w{20,})", path.read_text())
+        if re.search(r"\d", each) and each in bundle
+    ] == []
     body = json.loads(bundle.splitlines()[-1])["data"]["request"]["body"]
     assert {word for word in words_said(json.loads(body)) if not re.fullmatch("n?[a-f]+", word)} <= {
         *("text", "output", "content")
