@@ -111,6 +111,10 @@ class Tap:
         """End the call with whatever the block raises."""
         try:
             yield
+        except (httpx2.ReadTimeout, httpx2.WriteTimeout):
+            # The client gave up on an open connection, which is all that a proxy would see of it.
+            self.abort()
+            raise
         except Exception as error:
             cause = Credentials().strip_url(f"{type(error).__name__}: {error}")
             self._call.end(

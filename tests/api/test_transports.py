@@ -197,3 +197,16 @@ def test_the_environments_proxy_is_still_used(local, provider, unreachable, monk
         monkeypatch.setenv("NO_PROXY", "127.0.0.1")
         with pytest.raises(httpx2.ConnectError):
             client.get(unreachable)
+
+
+@pytest.mark.parametrize(
+    ("timeout", "outcome"), [(httpx2.ReadTimeout, "ABORTED"), (httpx2.ConnectTimeout, "FAILED")]
+)
+def test_a_timeout_is_recorded_as_the_proxy_would_see_it(graph, timeout, outcome):
+    def give_up(_):
+        raise timeout("timed out")
+
+    transport = graph.transport(httpx2.MockTransport(give_up))
+    with httpx2.Client(base_url="http://127.0.0.1", transport=transport) as client, pytest.raises(timeout):
+        client.request(**request())
+    assert captures(graph, "outcome") == [{"outcome": outcome}]
