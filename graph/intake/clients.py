@@ -56,6 +56,10 @@ _SIDE_PROMPTS = {
     "Analyze if this message indicates a new conversation topic": Purpose.TITLE,
     "Summarize this coding conversation in under 50 characters": Purpose.TITLE,
     "Generate a concise, sentence-case title": Purpose.TITLE,
+    "You are naming a coding session": Purpose.TITLE,
+    "Generate a short kebab-case name": Purpose.TITLE,
+    "Write a short summary label describing what these tool calls": Purpose.AUXILIARY,
+    "You are a security monitor for autonomous AI coding agents": Purpose.AUXILIARY,
     "Your task is to process Bash commands that an AI coding agent wants to run": Purpose.AUXILIARY,
     "Extract any file paths that this command reads or modifies": Purpose.AUXILIARY,
 }
@@ -63,6 +67,8 @@ _COMPACTION_ORDERS = (
     "Your task is to create a detailed summary of the conversation so far",
     "You are performing a CONTEXT CHECKPOINT COMPACTION",
 )
+# Claude Code appends these to the conversation itself, tools and all, and shows the reply elsewhere.
+_ASIDES = ("[SUGGESTION MODE:", "The user stepped away and is coming back.")
 _AGENTS = ("claude-code", "codex", "pi", "opencode", "gemini-cli")
 
 
@@ -79,7 +85,7 @@ class ClientInfo:
 
 
 def identify(headers: Mapping[str, str], request: Request | None) -> ClientInfo:
-    """Header names are in lower case. Of the messages, only the first three and the last are read."""
+    """Header names are in lower case. Of the messages, only the first three and the last two are read."""
     body = request.raw if request else {}
     prompts = _prompts(request) if request else []
     client = _client(headers, prompts)
@@ -188,14 +194,27 @@ def _purpose_shown(client: str | None, request: Request, prompts: list[str]) -> 
     if request.output_cap == 1:
         # With a prompt it keeps the cache warm; without one it tests the key, the model or the quota.
         return Purpose.AUXILIARY if request.tools else Purpose.PROBE
-    last = [
-        part.text for message in request.messages[-1:] for part in message.parts if part.kind is PartKind.TEXT
-    ]
+    # Newer versions put a system message after the one that was asked.
+    asked = [message for message in request.messages[-2:] if message.role != "system"][-1:]
+    last = [part.text for message in asked for part in message.parts if part.kind is PartKind.TEXT]
     for text in last[-1:]:
         ordered = text.startswith("CRITICAL: Respond with TEXT ONLY") and _COMPACTION_ORDERS[0] in text[:2000]
         if ordered or text.startswith(_COMPACTION_ORDERS):
             return Purpose.COMPACTION
+        is_warmup = text == "Warmup" and len(request.messages) == 1
+        if client == "claude-code" and (is_warmup or text.startswith(_ASIDES)):
+            return Purpose.AUXILIARY
+    if client == "claude-code" and not request.tools and _asks_for_a_title(request):
+        return Purpose.TITLE
     for opening, purpose in _SIDE_PROMPTS.items():
         if any(prompt.lstrip().startswith(opening) for prompt in prompts):
             return purpose if purpose is Purpose.COMPACTION or not request.tools else None
     return None
+
+
+def _asks_for_a_title(request: Request) -> bool:
+    """The title prompt changes from version to version, but not the shape of the answer."""
+    shape = as_dict(
+        as_dict(request.raw.get("output_config")).get("format") or request.raw.get("output_format")
+    )
+    return list(as_dict(as_dict(shape.get("schema")).get("properties"))) == ["title"]

@@ -10,6 +10,8 @@ CLAUDE = {"user-agent": "claude-cli/2.1.0 (external, cli)"}
 CODEX = {"user-agent": "codex_exec/0.177.3", "originator": "codex_exec"}
 IN_SESSION = CLAUDE | {"x-claude-code-session-id": "s"}
 SDK = {"user-agent": "Anthropic/Python 2.25.0"}
+TITLE_ONLY = {"format": {"type": "json_schema", "schema": {"properties": {"title": {"type": "string"}}}}}
+NOTICE = {"role": "system", "content": "The date has changed."}
 SUMMARISE = "Your task is to create a detailed summary of the conversation so far, paying close attention."
 
 
@@ -103,6 +105,13 @@ def test_the_folder_is_read_from_what_the_harness_wrote(system, text, folder):
         (CLAUDE | {"x-claude-code-request-class": "compaction"}, request(), "COMPACTION"),
         (CLAUDE | {"x-claude-code-request-class": "auxiliary"}, request(), "AUXILIARY"),
         (CLAUDE, request(system="Generate a concise, sentence-case title (3-7 words)."), "TITLE"),
+        (CLAUDE, request(system="You are naming a coding session."), "TITLE"),
+        (CLAUDE, request(system="Worded anew.", output_config=TITLE_ONLY), "TITLE"),
+        (SDK, request(output_config=TITLE_ONLY), None),
+        (CLAUDE, request("Warmup", tools=["Read"]), "AUXILIARY"),
+        (CLAUDE, request("Hi", "Warmup", tools=["Read"]), None),
+        (CLAUDE, request("Hi", "[SUGGESTION MODE: guess.]", tools=["Read"]), "AUXILIARY"),
+        (CLAUDE, request(messages=[{"role": "user", "content": SUMMARISE}, NOTICE]), "COMPACTION"),
         (CLAUDE, request("quota", max_tokens=1), "PROBE"),
         (CLAUDE, request("Hi", SUMMARISE, tools=["Read"]), "COMPACTION"),
         (CODEX | {"x-codex-turn-metadata": '{"request_kind":"compaction"}'}, request(), "COMPACTION"),
