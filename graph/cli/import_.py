@@ -24,6 +24,7 @@ from turngraph.model.secrets import mask, mask_json
 
 _POLL_SECONDS = 0.3
 _NAMED_SESSIONS = 3
+_NAMED_SKIPS = 10
 
 
 def import_(
@@ -95,9 +96,12 @@ def _follow(importer: Importer, as_json: bool) -> None:
 
 
 def _show(reports: Sequence[FileReport], as_json: bool, *, one_line: bool = False) -> None:
-    for report in reports:
+    skipped = [report for report in reports if report.skipped]
+    for report in [*skipped[:_NAMED_SKIPS], *(report for report in reports if not report.skipped)]:
         for line in _troubles(report):
             warn(mask(line))
+    if len(skipped) > _NAMED_SKIPS:
+        warn(f"{_counted(len(skipped) - _NAMED_SKIPS, 'more file')} skipped; --json lists them all.")
     read = [report for report in reports if report.refusal is None]
     sessions = list(dict.fromkeys(session for report in read for session in report.sessions))
     new, known = sum(each.new_events for each in read), sum(each.events - each.new_events for each in read)

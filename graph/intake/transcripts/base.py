@@ -9,6 +9,7 @@ from turngraph.dialects.registry import DIALECTS
 from turngraph.intake.loose import Fields
 from turngraph.intake.transcripts.journal import Journal
 from turngraph.model.events import MessagePart
+from turngraph.model.kinds import ErrorKind
 
 
 class Reader(Protocol):
@@ -37,3 +38,7 @@ def stem(path: Path) -> str:
 def wire_parts(dialect: str, element: Fields) -> list[MessagePart]:
     """The parts of a message that the transcript keeps just as it was sent to the provider."""
     return [MessagePart.of(part) for part in DIALECTS[dialect].read_message(element, 0).parts]
+
+
+def kind_by_wording(message: str, wordings: Mapping[str, ErrorKind]) -> ErrorKind | None:
+    return next((kind for words, kind in wordings.items() if words in message), None)

@@ -11,7 +11,7 @@ from turngraph.intake.transcripts import claude_code_records as records
 from turngraph.intake.transcripts.base import Format, stem
 from turngraph.intake.transcripts.journal import Call, Journal, Recent, opening
 from turngraph.model.events import MessagePart
-from turngraph.model.kinds import Outcome
+from turngraph.model.kinds import Outcome, Purpose
 from turngraph.model.reported import ExchangeReported
 
 # Weakest first: a title never replaces a stronger one.
@@ -34,6 +34,7 @@ class _Place(NamedTuple):
     # The newest message. Calls that follow the same one are attempts of one turn.
     message: str | None = None
     at: datetime | None = None
+    purpose: Purpose = Purpose.CONVERSATION
 
 
 class _ClaudeCodeReader:
@@ -72,7 +73,12 @@ class _ClaudeCodeReader:
         uuid = identifier(record.get("uuid"))
         session, place = self._locate(record, uuid)
         name = uuid or self._journal.name(record.get("timestamp"), record.get("type"), place.message)
-        start = place
+        start, parts = place, records.input_parts(record)
+        if records.is_warmup(record, parts):
+            # Its record may bear the id of a session that was never used.
+            place, parts = place._replace(purpose=Purpose.AUXILIARY), []
+        elif record["type"] in ("user", "assistant"):
+            self._describe(session, record)
         if error := records.error_of(record):
             self._settle(session)
             key = digest(name, record.get("timestamp"), error.model_dump())
@@ -93,7 +99,7 @@ class _ClaudeCodeReader:
             }
             self._compacting[session] = name, sizes | {"trigger": label(details.get("trigger"))}
             place = place._replace(message=name)
-        elif parts := records.input_parts(record):
+        elif parts:
             self._read_input(record, name, session, parts)
             place = place._replace(message=name)
         if place is not start:
@@ -116,12 +122,10 @@ class _ClaudeCodeReader:
         if parent is None:
             is_root = not link and "parentUuid" in record and record.get("subtype") != "compact_boundary"
             parent = _Place() if is_root else self._latest.get(session, _Place())
-        if record["type"] in ("user", "assistant"):
-            self._describe(session, root, record)
         return session, parent._replace(agent=agent)
 
-    def _describe(self, session: str, root: str, record: Fields) -> None:
-        journal = self._journal
+    def _describe(self, session: str, record: Fields) -> None:
+        journal, root = self._journal, self._root
         if session != root and not journal.setting(session, "name"):
             name = records.agent_name(self._path) or label(record.get("attributionAgent"))
             journal.settings(session, parent=root, name=name)
@@ -164,6 +168,7 @@ class _ClaudeCodeReader:
             key=key,
             provider="anthropic",
             dialect="anthropic",
+            purpose=place.purpose,
             previous=place.previous,
             retry_of=other_key if after == place.message and (failed or other_failed) else None,
             ended_at=self._journal.at,
@@ -188,7 +193,8 @@ class _ClaudeCodeReader:
 def _recognises(record: Fields) -> bool:
     kind = as_text(record.get("type"))
     if kind in _TREE_TYPES:
-        return "sessionId" in record or "parentUuid" in record
+        is_excerpt = "uuid" in record and "content" in as_dict(record.get("message"))
+        return "sessionId" in record or "parentUuid" in record or (is_excerpt and "session_id" not in record)
     return kind in _BOOKKEEPING_TYPES and any(key in record for key in ("sessionId", "leafUuid", "snapshot"))
 
 

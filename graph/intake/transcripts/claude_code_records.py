@@ -6,7 +6,7 @@ from pathlib import Path
 from turngraph.dialects.fields import as_dict, as_text, json_text
 from turngraph.dialects.registry import DIALECTS
 from turngraph.intake.loose import Fields, count, http_status, identifier, label
-from turngraph.intake.transcripts.base import stem, wire_parts
+from turngraph.intake.transcripts.base import kind_by_wording, stem, wire_parts
 from turngraph.intake.transcripts.journal import Call
 from turngraph.model.events import MessagePart
 from turngraph.model.jsondata import loads_or_none
@@ -27,6 +27,15 @@ _ERROR_KINDS = {
     "invalid_request": ErrorKind.INVALID_REQUEST,
     "server_error": ErrorKind.SERVER,
 }
+# Claude Code words these itself, and keeps nothing of what the provider said.
+_OWN_WORDINGS = {
+    "Image was too large": ErrorKind.INVALID_REQUEST,
+    "PDF too large": ErrorKind.INVALID_REQUEST,
+    "Request too large": ErrorKind.INVALID_REQUEST,
+    "appears to violate our Usage Policy": ErrorKind.INVALID_REQUEST,
+    "issue with the selected model": ErrorKind.NOT_FOUND,
+    "API Error: terminated": ErrorKind.STREAM,
+}
 
 
 def _parts(role: str, content: object) -> list[MessagePart]:
@@ -39,6 +48,12 @@ def input_parts(record: Fields) -> list[MessagePart]:
     if attachment.get("type") == "queued_command":
         return _parts("user", attachment.get("prompt"))
     return _parts("user", as_dict(record.get("message")).get("content")) if record["type"] == "user" else []
+
+
+def is_warmup(record: Fields, parts: list[MessagePart]) -> bool:
+    """Some versions start subagents with this one word, only to fill the cache."""
+    is_opening = bool(record.get("isSidechain")) and not record.get("parentUuid")
+    return is_opening and [part.text for part in parts] == ["Warmup"]
 
 
 def input_role(record: Fields, parts: list[MessagePart]) -> str:
@@ -62,6 +77,7 @@ def add_line(call: Call, record: Fields, *, is_repeat: bool) -> None:
         reply=[*known.reply, *(part for part in parts if part not in known.reply)],
         usage=max(usages, key=lambda usage: usage.output_tokens, default=None),
         served_model=label(reply.model) or known.served_model,
+        requested_model=label(record.get("requestedModel")) or known.requested_model,
         stop_reason=label(reply.stop_reason) or known.stop_reason,
     )
     if record.get("isAbortedMidStream") and not call.calls_tools:
@@ -73,10 +89,11 @@ def error_of(record: Fields) -> ReportedError | None:
     if record["type"] == "assistant" and record.get("isApiErrorMessage"):
         parts = _parts("assistant", as_dict(record.get("message")).get("content"))
         said = [*(part.text for part in parts), as_text(record.get("errorDetails"))]
+        message = "\n".join(filter(None, said)) or "API error"
         return ReportedError(
-            message="\n".join(filter(None, said)) or "API error",
+            message=message,
             status=http_status(record.get("apiErrorStatus")),
-            kind=_ERROR_KINDS.get(as_text(record.get("error"))),
+            kind=kind_by_wording(message, _OWN_WORDINGS) or _ERROR_KINDS.get(as_text(record.get("error"))),
         )
     if record["type"] != "system" or record.get("subtype") != "api_error":
         return None

@@ -79,12 +79,17 @@ class _CodexReader:
         base = as_dict(header.get("history_base"))
         if origin := identifier(base.get("thread_id")):
             replies.fork = ForkPoint(session=origin, position=count(base.get("end_ordinal_exclusive")))
+        parent = spawner if spawner in (None, root) else f"{root}/{spawner}"
+        if spawner:
+            # Older headers do not name the root, so only the spawner's own file says that it is a subagent.
+            parent = self._journal.subagents.get(spawner, parent)
+            self._journal.subagents[thread] = replies.session
         instructions = header.get("base_instructions")
         self._journal.settings(
             replies.session,
             client="codex",
             cwd=as_text(header.get("cwd")),
-            parent=spawner if spawner in (None, root) else f"{root}/{spawner}",
+            parent=parent,
             name=label(header.get("agent_nickname")) or label(header.get("agent_role")),
             systemPrompt=as_text(
                 as_dict(instructions).get("text") or instructions or header.get("instructions")

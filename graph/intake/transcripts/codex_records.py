@@ -6,7 +6,7 @@ from typing import Any
 
 from turngraph.dialects.fields import as_dict, as_list, as_text, json_text
 from turngraph.intake.loose import Fields, http_status, identifier, label
-from turngraph.intake.transcripts.base import wire_parts
+from turngraph.intake.transcripts.base import kind_by_wording, wire_parts
 from turngraph.model.events import MessagePart
 from turngraph.model.jsondata import loads_or_none
 from turngraph.model.kinds import ErrorKind
@@ -18,6 +18,12 @@ _INJECTED = re.compile(
 )
 # Only in the lines that Codex puts above a command's own output.
 _EXIT_CODE = re.compile(r"(?:(?:Chunk ID|Wall time): .*\n)*(?:Process exited with code|Exit code:) (-?\d+)")
+# How Codex answers a call that it could not run.
+_NOT_RUN = re.compile(
+    r"unsupported (custom tool )?call: |failed to parse function arguments|execution error: "
+    r"|(apply_patch verification|exec_command|write_stdin) failed|tool call (error|failed)|patch rejected"
+    r"|failed in sandbox|(exec command )?rejected by user|(Wall time: .*\n)?aborted( by user|$)"
+)
 _FAILED_STATUSES = ("failed", "declined", "incomplete")
 # The provider runs these itself, so no output item follows.
 _HOSTED_CALLS = ("web_search_call", "image_generation_call", "file_search_call", "code_interpreter_call")
@@ -31,6 +37,12 @@ _ERROR_KINDS = {
     "http_connection_failed": ErrorKind.TRANSPORT,
     "response_stream_connection_failed": ErrorKind.TRANSPORT,
     "response_stream_disconnected": ErrorKind.STREAM,
+}
+# Older versions give no name, only their own words in place of the provider's.
+_OWN_WORDINGS = {
+    "Quota exceeded": ErrorKind.QUOTA,
+    "access token could not be refreshed": ErrorKind.AUTH,
+    "model is not supported when using Codex": ErrorKind.NOT_FOUND,
 }
 
 
@@ -78,6 +90,7 @@ def result_part(item: Fields, failed_calls: Container[str]) -> MessagePart:
         call_id in failed_calls
         or as_dict(output).get("success") is False
         or _exit_code(result) not in (0, "0")
+        or _NOT_RUN.match(result) is not None
     )
     return MessagePart(type="tool_result", text=result, call_id=call_id, failed=failed)
 
@@ -108,10 +121,11 @@ def error_of(error: Any) -> ReportedError | None:
     info = as_dict(error).get("codex_error_info")
     # Either a name, or an object with the name as its one key.
     name, details = next(iter(as_dict(info).items()), (as_text(info), None))
+    message = as_text(as_dict(error).get("message")) or json_text(error)
     return ReportedError(
-        message=as_text(as_dict(error).get("message")) or json_text(error),
+        message=message,
         status=http_status(as_dict(details).get("http_status_code")),
-        kind=_ERROR_KINDS.get(name),
+        kind=_ERROR_KINDS.get(name) or kind_by_wording(message, _OWN_WORDINGS),
     )
 
 

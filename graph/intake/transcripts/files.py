@@ -12,6 +12,7 @@ from turngraph.intake.loose import moment
 from turngraph.intake.transcripts.base import Format
 from turngraph.intake.transcripts.formats import FORMAT_NAMES, format_of
 from turngraph.intake.transcripts.lines import Line, Lines
+from turngraph.intake.transcripts.look_alikes import look_alike
 from turngraph.model.refusal import Refusal
 
 _SUFFIXES = tuple(f"{kind}{packing}" for kind in (".jsonl", ".ndjson") for packing in ("", ".gz", ".zst"))
@@ -66,9 +67,8 @@ def examine(path: Path, only: Format | None = None) -> Transcript:
             raise Refusal("NO_SUCH_FILE", f"{path} {cause}.", str(path))
         status = path.stat()
         with closing(Lines(path)) as lines:
-            format, began = _read_opening(
-                line for line in islice(lines.read(), _OPENING_LINES) if isinstance(line, Line)
-            )
+            opening = (line for line in islice(lines.read(), _OPENING_LINES) if isinstance(line, Line))
+            format, began = _read_opening(path, opening)
     except OSError as error:
         raise unreadable(path, error) from None
     if format is None and lines.opens_with == b"[":
@@ -92,11 +92,14 @@ def unreadable(path: Path, error: OSError) -> Refusal:
     return Refusal("UNREADABLE", message, str(path))
 
 
-def _read_opening(lines: Iterable[Line]) -> tuple[Format | None, datetime | None]:
+def _read_opening(path: Path, lines: Iterable[Line]) -> tuple[Format | None, datetime | None]:
     format, began = None, None
-    for line in lines:
+    for position, line in enumerate(lines):
+        if instead := look_alike(line.record):
+            raise Refusal("NOT_A_TRANSCRIPT", f"{path} is not a transcript: {instead}", str(path))
         format = format or format_of(line.record)
         began = began or moment(line.record.get("timestamp"))
-        if format and began:
+        # What pi prints opens with the same header as its transcript.
+        if format and began and position:
             break
     return format, began

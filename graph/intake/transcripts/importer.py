@@ -11,7 +11,7 @@ from turngraph.intake.salvage import salvage
 from turngraph.intake.transcripts.base import Format
 from turngraph.intake.transcripts.files import Transcript, examine, files_in, unreadable
 from turngraph.intake.transcripts.formats import FORMAT_NAMES
-from turngraph.intake.transcripts.journal import Journal
+from turngraph.intake.transcripts.journal import Journal, Recent
 from turngraph.intake.transcripts.lines import Damage, Lines
 from turngraph.model.limits import MIB
 from turngraph.model.refusal import Refusal
@@ -54,12 +54,18 @@ class FileReport:
             self.problems.append(Problem(line, message))
 
 
+class _Version(NamedTuple):
+    inode: int
+    size: int
+    modified: int
+
+
 class _Reading:
     """One open file, and how far it has been read."""
 
-    def __init__(self, transcript: Transcript) -> None:
+    def __init__(self, transcript: Transcript, subagents: Recent[str, str]) -> None:
         self.lines = Lines(transcript.path)
-        self.journal = Journal(transcript.format.name, transcript.began)
+        self.journal = Journal(transcript.format.name, transcript.began, subagents)
         self.reader = transcript.format.reader(transcript.path, self.journal)
 
 
@@ -70,8 +76,9 @@ class Importer:
         self._paths = paths
         self._send = send
         self._only = only
-        self._versions: dict[Path, tuple[int, int, int] | None] = {}
+        self._versions: dict[Path, _Version | None] = {}
         self._open: dict[Path, _Reading] = {}
+        self._subagents: Recent[str, str] = Recent(10_000)
         self._first = True
 
     def close(self) -> None:
@@ -105,6 +112,9 @@ class Importer:
             if not self._has_changed(path):
                 found = True
                 continue
+            if is_folder and (version := self._versions[path]) and version.size == 0:
+                # Agents leave many of these behind.
+                continue
             try:
                 transcripts.append(examine(path, self._only))
                 found = True
@@ -118,7 +128,7 @@ class Importer:
     def _has_changed(self, path: Path) -> bool:
         try:
             status = path.stat()
-            version = status.st_ino, status.st_size, status.st_mtime_ns
+            version = _Version(status.st_ino, status.st_size, status.st_mtime_ns)
         except OSError:
             version = None
         changed = path not in self._versions or self._versions[path] != version
@@ -133,7 +143,7 @@ class Importer:
                 unless_finished.callback(reading.lines.close)
             if reading is None or not reading.lines.only_grew():
                 unless_finished.close()
-                reading = _Reading(transcript)
+                reading = _Reading(transcript, self._subagents)
                 unless_finished.callback(reading.lines.close)
             yield from self._read_lines(reading, report)
             unless_finished.pop_all()

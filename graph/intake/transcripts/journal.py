@@ -55,8 +55,10 @@ def opening(parts: list[MessagePart]) -> list[str]:
 class Journal:
     """The events of one file, until they are taken."""
 
-    def __init__(self, source: str, began: datetime) -> None:
+    def __init__(self, source: str, began: datetime, subagents: Recent[str, str]) -> None:
         self.source = source
+        # Shared by the files of one import: the session of each subagent, by its own id.
+        self.subagents = subagents
         # The time of the record in hand, or of the last one that had a time.
         self.at = began
         self.line = 0

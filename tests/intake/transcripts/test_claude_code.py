@@ -154,3 +154,28 @@ def test_the_strongest_title_names_the_session_and_anothers_summary_does_not(rec
 
     assert [recorded.session(id)["name"] for id in "st"] == ["Mine", "Ours"]
     assert recorded.session("s")["lastActiveAt"].startswith("2026-03-01T12:00:01")
+
+
+def test_a_warm_up_is_a_side_call_whose_tokens_count(recorded):
+    recorded.load(ClaudeCode(agent="a").user("Warmup", sessionId="never used").say("m1", "Ready."))
+    recorded.load(ClaudeCode("typed").user("Warmup").say("m2", "Stretch first."))
+
+    assert recorded.parents() == {"s": None, "s/a": "s", "typed": None}
+    assert [recorded.turns(id)[0]["purpose"] for id in ("s/a", "typed")] == ["AUXILIARY", "CONVERSATION"]
+    assert recorded.usage()["outputTokens"] == 10
+
+
+def test_an_error_in_claude_codes_own_words_is_classed(recorded):
+    transcript = ClaudeCode().user("go").final_error("Request too large (max 1MB).")
+    recorded.load(transcript.user("again").final_error("An issue with the selected model.", error="unknown"))
+
+    assert [error["kind"] for error in recorded.errors()] == ["INVALID_REQUEST", "NOT_FOUND"]
+
+
+def test_an_excerpt_without_session_or_parents_is_named_after_its_file(recorded):
+    excerpt = ClaudeCode().user("go").say("m1", "Done.", requestedModel="claude-y")
+    for record in excerpt.records:
+        del record["sessionId"], record["parentUuid"]
+    recorded.load(excerpt)
+
+    assert [turn["requestedModel"] for turn in recorded.turns("transcript")] == ["claude-y"]

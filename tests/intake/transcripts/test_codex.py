@@ -1,8 +1,9 @@
 import json
+from datetime import timedelta
 
 import pytest
 
-from support.transcripts import Codex, Transcript
+from support.transcripts import START, Codex, Transcript
 
 TURN_1, TURN_2 = (f"019fc8be-0000-7000-8000-00000000000{n}" for n in (1, 2))
 
@@ -139,6 +140,10 @@ def test_subagents_are_children_of_the_thread_that_spawned_them(recorded):
     ("event", "output", "status"),
     [
         (None, json.dumps({"output": "", "metadata": {"exit_code": 2}}), "FAILED"),
+        (None, "apply_patch verification failed: no such lines", "FAILED"),
+        (None, "unsupported call: fly", "FAILED"),
+        (None, "Wall time: 2 seconds\naborted by user", "FAILED"),
+        (None, "notes.txt: apply_patch verification failed", "ANSWERED"),
         (None, "Chunk ID: a\nWall time: 0 seconds\nProcess exited with code 1\nOutput:\n", "FAILED"),
         (None, "Exit code: 0\nOutput:\nExit code: 1", "ANSWERED"),
         (None, [{"type": "input_text", "text": "Exit code: 127"}], "FAILED"),
@@ -204,3 +209,18 @@ def test_the_oldest_files_have_no_envelope(recorded):
 
     assert recorded.roles("old") == ["system", "user", "assistant", "tool", "assistant"]
     assert recorded.session("old")["cwd"] == "/old"
+
+
+def test_a_subagents_subagent_finds_its_parent_where_headers_name_no_root(recorded, tmp_path):
+    for later, (thread, parent) in enumerate([("a", "t"), ("b", "a")]):
+        source = {"subagent": {"thread_spawn": {"parent_thread_id": parent}}}
+        Codex(thread, START + timedelta(minutes=later), source=source).save(tmp_path / f"all/{thread}.jsonl")
+    recorded.load(tmp_path / "all")
+
+    assert recorded.parents() == {"t": None, "t/a": "t", "a/b": "t/a"}
+
+
+def test_an_error_in_codexs_own_words_is_classed(recorded):
+    recorded.load(Codex().user("go").event("error", message="Quota exceeded."))
+
+    assert [error["kind"] for error in recorded.errors()] == ["QUOTA"]

@@ -236,3 +236,29 @@ def test_a_file_that_is_no_transcript_is_refused_with_its_name_and_the_cause(tmp
 
     assert "other.jsonl" in report.refusal.message
     assert cause in report.refusal.message
+
+
+@pytest.mark.parametrize(
+    ("transcript", "remedy"),
+    [
+        (Transcript().add({"type": "system", "subtype": "init", "session_id": "s"}), "--from claude-code"),
+        (Transcript().add({"type": "thread.started", "thread_id": "t"}), "--from codex"),
+        (Pi().add({"type": "agent_start"}), "--from pi"),
+        (Transcript().add({"resourceSpans": []}), "/v1/traces"),
+        (ClaudeCode().node("user", message={"role": "user", "parts": []}), "another agent"),
+        (Transcript().add({"type": "session_start"}).add(Pi().user("go").records[1]), "another agent"),
+    ],
+)
+def test_a_file_that_only_looks_like_a_transcript_is_refused_with_a_remedy(tmp_path, transcript, remedy):
+    (report,) = Importer([transcript.save(tmp_path / "other.jsonl")], taken).read()
+
+    assert remedy in report.refusal.message
+
+
+def test_an_empty_file_in_a_folder_goes_unmentioned_until_it_grows(tmp_path):
+    pi().save(tmp_path / "a.jsonl")
+    (tmp_path / "b.jsonl").touch()
+    with closing(Importer([tmp_path], taken)) as importer:
+        assert [report.path.name for report in importer.read()] == ["a.jsonl"]
+        pi().save(tmp_path / "b.jsonl")
+        assert [report.path.name for report in importer.read()] == ["b.jsonl"]
