@@ -1,21 +1,30 @@
 """One call seen by several routes is one turn. Views join on reply id, else request id, within a provider."""
 
 from collections.abc import Iterator, Sequence
-from datetime import timedelta
 from typing import NamedTuple
 
+import sqlalchemy as sa
+
+from turngraph.dispatch.identity_likeness import (
+    SAME_MOMENT,
+    Result,
+    is_nameless,
+    lies_within,
+    reports_like,
+    views_like,
+)
 from turngraph.dispatch.identity_sessions import unite_sessions
-from turngraph.dispatch.identity_turns import continue_from, fold_views, merge_turns
+from turngraph.dispatch.identity_turns import continue_from, fold_views, merge_turns, move_to_subagent
 from turngraph.dispatch.reported_attempts import View
 from turngraph.dispatch.transaction import Transaction
 from turngraph.model.kinds import Order, Outcome
 from turngraph.model.records import ApiError, Capture, Turn
-from turngraph.store.tables.reports import Report
+from turngraph.store.tables.reports import Report, reports
 from turngraph.store.writer import Writer
 
 _MOST_CANDIDATES = 50
 _SHORTEST_UNIQUE_ID = 16
-_SAME_MOMENT = timedelta(seconds=2)
+_ANY_REPORT = sa.select(reports.c.id).limit(1)
 # Sources name one provider in many ways: anthropic, openai-responses, azure.ai.openai, gcp.gemini, google.
 _VENDORS = {
     "anthropic": "anthropic",
@@ -34,9 +43,12 @@ class Twin(NamedTuple):
     attempt_id: str
 
 
-def twin_of(writer: Writer, report: Report, previous: Turn | None = None) -> Twin | None:
+def twin_of(
+    transaction: Transaction, report: Report, result: Result, previous: Turn | None = None
+) -> Twin | None:
     """`previous` is the turn that the report says it continues."""
-    for views in _candidates(writer, report, previous):
+    writer = transaction.writer
+    for views in _candidates(transaction, report, result, previous):
         nearest_first = sorted(
             views,
             key=lambda view: (
@@ -72,7 +84,7 @@ def join(
     if twin and writer.current_id(twin.turn.id) == turn.id:
         for view in writer.find(Report, turn_id=turn.id, attempt_id=report.attempt_id):
             writer.update(view, attempt_id=twin.attempt_id)
-    turn = fold_views(transaction, turn)
+    turn = fold_views(transaction, move_to_subagent(transaction, turn, report.session_id))
     if previous and turn.previous_id is None:
         continue_from(writer, turn, previous)
     for session_id in sessions:
@@ -82,19 +94,26 @@ def join(
 def join_capture(transaction: Transaction, capture: Capture) -> None:
     """Join a call that has just ended on the wire with whatever was reported of it before."""
     writer = transaction.writer
-    if (turn := writer.get(Turn, capture.turn_id)) is None:
-        return
+    # This runs for every call, and most stores that take many have no reports at all.
+    if any(writer.rows(_ANY_REPORT, {})) and (turn := writer.get(Turn, capture.turn_id)):
+        _join_report(transaction, capture, turn)
+    # A harness that reported the failure first has named the session.
+    has_failed = capture.turn_id and capture.outcome is Outcome.FAILED
+    if has_failed and (error := writer.first(ApiError, capture_id=capture.id)):
+        unite_sessions(transaction, error.session_id, capture.session_id)
+
+
+def _join_report(transaction: Transaction, capture: Capture, turn: Turn) -> None:
+    writer = transaction.writer
     found = _with_id(writer, reply_id=turn.reply_id if turn.last_capture_id == capture.id else None)
     found += _with_id(writer, request_id=capture.request_id)
+    found = found or reports_like(transaction, capture, turn)
     for report in sorted(found, key=lambda report: abs(report.at - capture.at)):
         home = writer.get(Turn, report.turn_id)
         is_free = report.attempt_id == capture.id or writer.get(Capture, report.attempt_id) is None
         if home and is_free and _is_same_call(writer, report, capture, turn):
             join(transaction, report, Twin(turn, capture.id), [turn], None)
-            break
-    # A harness that reported the failure first has named the session.
-    if capture.outcome is Outcome.FAILED and (error := writer.first(ApiError, capture_id=capture.id)):
-        unite_sessions(transaction, error.session_id, capture.session_id)
+            return
 
 
 def _may_merge(writer: Writer, one: Turn, other: Turn) -> bool:
@@ -110,7 +129,10 @@ def _with_id(writer: Writer, **wanted: str | None) -> list[Report]:
     return writer.find(Report, Order.NEWEST_FIRST, _MOST_CANDIDATES, **wanted) if all(wanted.values()) else []
 
 
-def _candidates(writer: Writer, report: Report, previous: Turn | None) -> Iterator[Sequence[View]]:
+def _candidates(
+    transaction: Transaction, report: Report, result: Result, previous: Turn | None
+) -> Iterator[Sequence[View]]:
+    writer = transaction.writer
     if report.reply_id:
         turns = writer.find(Turn, Order.NEWEST_FIRST, _MOST_CANDIDATES, reply_id=report.reply_id)
         captures = [capture for turn in turns if (capture := writer.get(Capture, turn.last_capture_id))]
@@ -118,12 +140,14 @@ def _candidates(writer: Writer, report: Report, previous: Turn | None) -> Iterat
     if report.request_id:
         captures = writer.find(Capture, Order.NEWEST_FIRST, _MOST_CANDIDATES, request_id=report.request_id)
         others = [
-            each for each in _with_id(writer, request_id=report.request_id) if each.source != report.source
+            each
+            for each in _with_id(writer, request_id=report.request_id)
+            if each.source != report.source or lies_within(each, report) or lies_within(report, each)
         ]
         yield [*captures, *others]
     elif report.outcome is Outcome.FAILED and report.ended_at:
         # Some agents write no id for a failure. It is the wire's if both have it at one time and place.
-        since, until = report.ended_at - _SAME_MOMENT, report.ended_at + _SAME_MOMENT
+        since, until = report.ended_at - SAME_MOMENT, report.ended_at + SAME_MOMENT
         errors = writer.find(
             ApiError, session_id=report.session_id, has_capture_id=True, since=since, until=until
         )
@@ -135,6 +159,8 @@ def _candidates(writer: Writer, report: Report, previous: Turn | None) -> Iterat
             and (turn := writer.get(Turn, capture.turn_id))
             and (previous is None or previous.id in (turn.previous_id, turn.id))
         ]
+    if is_nameless(report):
+        yield views_like(transaction, report, result)
 
 
 def _is_same_call(writer: Writer, report: Report, view: View, turn: Turn) -> bool:
@@ -155,7 +181,7 @@ def _are_two_calls(one: Report, other: Report) -> bool:
     """Whether one source gave two calls the same id, as local servers and mocks do."""
     if None not in (one.input_tokens, other.input_tokens) and one.input_tokens != other.input_tokens:
         return True
-    is_apart = one.session_id != other.session_id and abs(one.at - other.at) > _SAME_MOMENT
+    is_apart = one.session_id != other.session_id and abs(one.at - other.at) > SAME_MOMENT
     return is_apart and len(one.reply_id or "") < _SHORTEST_UNIQUE_ID
 
 

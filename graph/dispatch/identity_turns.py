@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from turngraph.dispatch.identity_likeness import error_of
 from turngraph.dispatch.identity_messages import absorb, drop_twins, history_of, input_of
 from turngraph.dispatch.identity_rows import move_to_session, replace_turn, retire
 from turngraph.dispatch.reported_attempts import View, attempts_of, settle_turn
@@ -33,7 +34,8 @@ def merge_turns(transaction: Transaction, one: Turn, other: Turn) -> Turn:
     if facts["previous_id"] in (kept.id, gone.id):
         facts["previous_id"] = None
     home = sessions.open(better.session_id, better.at)
-    if home.id != kept.session_id and not home.record.inferred:
+    is_subagents = kept.session_id.startswith(f"{home.id}/")
+    if home.id != kept.session_id and not home.record.inferred and not is_subagents:
         facts |= {"session_id": home.id, "number": gone.number}
     for turn in (kept, gone):
         sessions.open(turn.session_id, turn.at).add_usage(None, replacing=turn.usage)
@@ -44,7 +46,21 @@ def merge_turns(transaction: Transaction, one: Turn, other: Turn) -> Turn:
         writer.update(capture, attempt=attempt)
     if kept.session_id != gone.session_id:
         move_to_session(writer, merged.session_id, turn_id=merged.id)
+    if better.previous_id is None and (previous := writer.get(Turn, merged.previous_id)):
+        continue_from(writer, merged, previous)
     return merged
+
+
+def move_to_subagent(transaction: Transaction, turn: Turn, session_id: str) -> Turn:
+    """Older agents send a subagent's calls under its parent's id. Their transcripts know better."""
+    writer, sessions = transaction.writer, transaction.sessions
+    child = sessions.find(session_id)
+    if not (child and turn.last_capture_id and child.id.startswith(f"{turn.session_id}/")):
+        return turn
+    sessions.open(turn.session_id, turn.at).add_usage(None, replacing=turn.usage)
+    child.add_usage(turn.usage)
+    move_to_session(writer, child.id, turn_id=turn.id)
+    return writer.update(turn, session_id=child.id, number=child.next_turn_number())
 
 
 def fold_views(transaction: Transaction, turn: Turn) -> Turn:
@@ -74,10 +90,9 @@ def continue_from(writer: Writer, turn: Turn, previous: Turn) -> None:
             drop_twins(writer, history, writer.find(Message, turn_id=ancestors))
 
 
-def _error_of(writer: Writer, view: View) -> ApiError | None:
-    if isinstance(view, Report):
-        return writer.get(ApiError, view.error_id)
-    return writer.first(ApiError, capture_id=view.id)
+def is_bare(error: ApiError) -> bool:
+    """Whether only its type is known, as from a span that carries no content."""
+    return error.capture_id is None and " " not in error.message
 
 
 def _pair_failures(writer: Writer, attempts: list[list[View]]) -> None:
@@ -94,7 +109,7 @@ def _pair_failures(writer: Writer, attempts: list[list[View]]) -> None:
 def _could_be(writer: Writer, report: Report, views: Sequence[View]) -> bool:
     if any(isinstance(view, Report) and view.source == report.source for view in views):
         return False
-    ours, theirs = _error_of(writer, report), _error_of(writer, views[0])
+    ours, theirs = error_of(writer, report), error_of(writer, views[0])
     if ours is None or theirs is None:
         return ours is theirs
     facts = ((ours.status, theirs.status), (ours.request_id, theirs.request_id))
@@ -110,9 +125,11 @@ def _fold_replies(writer: Writer, views: Sequence[View]) -> None:
 
 
 def _fold_errors(writer: Writer, views: Sequence[View]) -> None:
-    errors = {error.id: error for view in views if (error := _error_of(writer, view))}
-    best, *others = errors.values() or [None]
+    errors = {error.id: error for view in views if (error := error_of(writer, view))}
+    if not errors:
+        return
+    best, *others = sorted(errors.values(), key=is_bare)
     for error in others:
-        if best and error and error.capture_id is None:
+        if error.capture_id is None:
             best = writer.update(best, harness_message=best.harness_message or error.harness_message)
             retire(writer, error, best.id)

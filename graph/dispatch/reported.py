@@ -6,7 +6,10 @@ from typing import Any
 from turngraph.dialects.failures import failure_from_text
 from turngraph.dispatch import identity, reported_lineage
 from turngraph.dispatch.errors import Sighting, record_error, short_id
+from turngraph.dispatch.identity_likeness import Result, is_nameless
+from turngraph.dispatch.identity_rows import retire
 from turngraph.dispatch.identity_sessions import unite_sessions
+from turngraph.dispatch.identity_turns import is_bare
 from turngraph.dispatch.registry import EventType, Handled
 from turngraph.dispatch.reported_attempts import is_answered, settle_turn, store_reply
 from turngraph.dispatch.reported_tools import project_tool_run
@@ -24,6 +27,8 @@ from turngraph.store.writer import Writer
 
 # What a later report of the same attempt may add.
 _LATE_FIELDS = ("provider", "dialect", "served_model", "stop_reason", "reply_id", "request_id")
+
+_Placed = tuple[Turn, Report, identity.Twin | None]
 
 
 def note_exchange(state: State, event: Event) -> Handled:
@@ -43,10 +48,11 @@ def project_exchange(applying: Applying) -> None:
     reported_lineage.note_inference(applying)
     failure = _failure(exchange)
     told = _report_of(applying, failure)
-    turn, report, twin = _update_known(applying, told) or _add_new(applying, told)
+    reply = [part.as_part() for part in exchange.reply]
+    result = Result(reply, failure)
+    turn, report, twin = _update_known(applying, told, result) or _add_new(applying, told, result)
     turn = _fill_gaps(writer, turn, exchange)
     is_new_turn = turn.first_seq == applying.seq
-    reply = [part.as_part() for part in exchange.reply]
     if is_new_turn or report.reply_message_id or not is_answered(writer, report):
         report = store_reply(writer, turn, report, reply)
     if failure and report.error_id is None:
@@ -59,7 +65,7 @@ def project_exchange(applying: Applying) -> None:
     applying.turn_id, applying.result = turn.id, {"turn": turn.id}
 
 
-def _update_known(applying: Applying, told: Report) -> tuple[Turn, Report, identity.Twin | None] | None:
+def _update_known(applying: Applying, told: Report, result: Result) -> _Placed | None:
     writer = applying.writer
     known = writer.first(Report, id=told.id)
     if known is None or (turn := writer.get(Turn, known.turn_id)) is None:
@@ -68,14 +74,14 @@ def _update_known(applying: Applying, told: Report) -> tuple[Turn, Report, ident
     if known.session_id != told.session_id:
         reported_lineage.take_input(applying, turn, repeated=True)
     has_new_id = (known.reply_id, known.request_id) != (report.reply_id, report.request_id)
-    may_join = has_new_id and report.attempt_id == report.id
-    return turn, report, identity.twin_of(writer, report) if may_join else None
+    may_join = (has_new_id or is_nameless(report)) and report.attempt_id == report.id
+    return turn, report, identity.twin_of(applying.transaction, report, result) if may_join else None
 
 
-def _add_new(applying: Applying, told: Report) -> tuple[Turn, Report, identity.Twin | None]:
+def _add_new(applying: Applying, told: Report, result: Result) -> _Placed:
     has_failed = told.outcome is Outcome.FAILED
     previous = reported_lineage.named_turn(applying, applying.data.previous) if has_failed else None
-    twin = identity.twin_of(applying.writer, told, previous)
+    twin = identity.twin_of(applying.transaction, told, result, previous)
     turn = reported_lineage.turn_for(applying, told, twin.turn if twin else None)
     placed = {"turn_id": turn.id, "attempt_id": twin.attempt_id if twin else told.id}
     return turn, applying.writer.add(told.model_copy(update=placed)), twin
@@ -95,9 +101,19 @@ def _join(applying: Applying, report: Report, twin: identity.Twin | None) -> Non
     writer = applying.writer
     relatives = [twin.turn if twin else None, reported_lineage.named_turn(applying, exchange.retry_of)]
     previous = reported_lineage.named_turn(applying, exchange.previous)
+    if (
+        twin
+        and exchange.messages
+        and twin.turn.previous_id is None
+        and "previous" not in exchange.model_fields_set
+    ):
+        # The view that came first had no messages to tell by.
+        previous = reported_lineage.trace(applying)[0]
     identity.join(applying.transaction, report, twin, [turn for turn in relatives if turn], previous)
     if turn := writer.get(Turn, report.turn_id):
         unite_sessions(applying.transaction, turn.session_id, applying.session.id)
+        if exchange.messages and previous and turn.previous_id == previous.id:
+            unite_sessions(applying.transaction, previous.session_id, turn.session_id)
 
 
 def _failure(exchange: ExchangeReported) -> Failure | None:
@@ -159,7 +175,14 @@ def _record_failure(applying: Applying, turn: Turn, report: Report, failure: Fai
         turn,
         harness_message=exchange.error.message if exchange.error else None,
     )
-    return applying.writer.update(report, error_id=record_error(applying.transaction, sighting).id)
+    writer = applying.writer
+    error = record_error(applying.transaction, sighting)
+    if is_bare(error) and " " in failure.message:
+        # The first view of a failure gives its facts, unless that view knew too little to diagnose it.
+        bare = writer.update(error, request_id=None)
+        error = record_error(applying.transaction, sighting)
+        retire(writer, bare, error.id)
+    return writer.update(report, error_id=error.id)
 
 
 def project_identity(applying: Applying) -> None:

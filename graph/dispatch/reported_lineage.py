@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Sequence
 from datetime import datetime, timedelta
+from itertools import takewhile
 
 import sqlalchemy as sa
 
@@ -66,7 +67,7 @@ def turn_for(applying: Applying, report: Report, seen_as: Turn | None) -> Turn:
     ):
         take_input(applying, turn, repeated=seen_as is not None)
         return turn
-    previous, new_messages = _trace(applying)
+    previous, new_messages = trace(applying)
     session = applying.session
     if previous and session.record.inferred:
         session = applying.transaction.sessions.open(previous.session_id, applying.at)
@@ -104,9 +105,12 @@ def take_input(applying: Applying, turn: Turn, *, repeated: bool) -> None:
         # A copy is reported again once its usage is known, which may be after its tools' results.
         results = [call.result_message_id for call in writer.find(ToolCall, turn_id=turn.id)]
         known += writer.find(Message, id=[*filter(None, results)], session_id=turn.session_id)
-    drop_twins(writer, _claim_waiting(writer, applying.session.id, turn), known)
+    # Another source's view may come long after the call, when later messages are waiting.
+    is_late = repeated and turn.session_id == applying.session.id
+    until = (applying.data.ended_at or applying.at) + _INSTANT if is_late else None
+    drop_twins(writer, _claim_waiting(writer, applying.session.id, turn, until), known)
     if repeated and turn.last_capture_id is None and not any(message.role == "user" for message in known):
-        _add_input(writer, turn, _trace(applying)[1])
+        _add_input(writer, turn, trace(applying)[1])
 
 
 def link_later_turn(writer: Writer, turn: Turn, report: Report) -> None:
@@ -121,8 +125,10 @@ def link_later_turn(writer: Writer, turn: Turn, report: Report) -> None:
                 writer.update(message, turn_id=turn.id, at=turn.at)
 
 
-def _claim_waiting(writer: Writer, session_id: str, turn: Turn) -> list[Message]:
-    waiting = writer.find(Message, session_id=session_id, no_turn_id=True)
+def _claim_waiting(
+    writer: Writer, session_id: str, turn: Turn, until: datetime | None = None
+) -> list[Message]:
+    waiting = writer.find(Message, session_id=session_id, no_turn_id=True, until=until)
     return [writer.update(message, turn_id=turn.id) for message in waiting]
 
 
@@ -158,7 +164,7 @@ def _failed_with_same_request(writer: Writer, report: Report) -> Turn | None:
     return turn if turn and turn.outcome in (Outcome.FAILED, Outcome.ABORTED) else None
 
 
-def _trace(applying: Applying) -> tuple[Turn | None, Sequence[Utterance]]:
+def trace(applying: Applying) -> tuple[Turn | None, Sequence[Utterance]]:
     """The turn that the call continues, and the messages after that turn's reply."""
     writer, session = applying.writer, applying.session
     exchange: ExchangeReported = applying.data
@@ -186,7 +192,9 @@ def _newest_known_reply(
     ]
     # Where the provider keeps the history, a request starts with the results of the last reply's calls.
     for end in [*ends[::-1][:_MOST_REPLIES_SEARCHED], 0]:
-        parts = conversation[end - 1].parts if end else []
+        # One reply can come back as several messages: one for each item, or for each piece of its stream.
+        run = [*takewhile(lambda message: message.role == "assistant", reversed(conversation[:end]))]
+        parts = [part for message in reversed(run) for part in message.parts]
         results = [
             part
             for message in conversation[end : end + 1]

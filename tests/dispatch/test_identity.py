@@ -232,3 +232,21 @@ def test_a_harnesss_error_report_names_the_wires_inferred_session(service, recor
 
     assert_counted_once(recorded)
     assert list(recorded.parents()) == ["s"]
+
+
+@pytest.mark.both_engines
+@either_order
+def test_a_subagents_calls_sent_under_its_parents_id_go_to_its_own_session(service, recorded, wire_first):
+    transcript = ClaudeCode(agent="a").user("go").retried_error(status=529, requestId="req_529")
+    transcript.call("m1", "c1").result("c1").say("m2", "Done.")
+    in_order(wire_first, lambda: on_the_wire(service, session="s"), lambda: recorded.load(transcript))
+
+    assert_counted_once(recorded, "s/a")
+    assert recorded.turns("s") == []
+
+
+def test_a_late_view_of_a_call_leaves_later_messages_to_the_next_call(service, recorded):
+    recorded.load(ClaudeCode().user("go").say("m1", "Done.").user("more"))
+    post(service, chat(1, "m1"))
+
+    assert recorded.listed("s", "messages", "text turn { id }")[-1] == {"text": "more", "turn": None}

@@ -28,6 +28,17 @@ _CACHE_WRITE = (
     "gen_ai.usage.cache_creation_input_tokens",
     "llm.token_count.prompt_details.cache_write",
 )
+# Words in the name that Claude Code gives the origin of a side call.
+_QUERY_SOURCES = {
+    "compact": Purpose.COMPACTION,
+    "session_title": Purpose.TITLE,
+    "generate_name": Purpose.TITLE,
+    "prompt_suggestion": Purpose.AUXILIARY,
+    "away_summary": Purpose.AUXILIARY,
+    "tool_use_summary": Purpose.AUXILIARY,
+    "web_fetch": Purpose.AUXILIARY,
+    "web_search": Purpose.AUXILIARY,
+}
 # Words in `error.type` or an exception's class, for spans that give no status and no message.
 _ERROR_WORDS = {
     "ratelimit": ErrorKind.RATE_LIMIT,
@@ -60,6 +71,14 @@ def is_tool_run(span: Span) -> bool:
     return _kind(span) in ("tool", "execute_tool") or span.name == "claude_code.tool"
 
 
+def is_tool_execution(span: Span) -> bool:
+    return span.name == "claude_code.tool.execution"
+
+
+def is_claude_codes(span: Span) -> bool:
+    return span.name.startswith("claude_code.")
+
+
 def exchange_of(span: Span) -> ExchangeReported:
     parameters = as_dict(messages.structured(span.get("llm.invocation_parameters")))
     caps = [span.get("gen_ai.request.max_tokens")]
@@ -75,7 +94,7 @@ def exchange_of(span: Span) -> ExchangeReported:
         key=f"{span.trace_id}:{span.span_id}",
         key_scope="store",
         provider=label(span.get("gen_ai.provider.name", "gen_ai.system", "llm.provider", "llm.system")),
-        purpose=Purpose.TOKEN_COUNT if span.name.endswith("count_tokens") else Purpose.CONVERSATION,
+        purpose=_purpose(span),
         requested_model=label(requested or span.get("llm.model_name", "model")),
         served_model=label(served),
         reply_id=reply_id,
@@ -83,7 +102,7 @@ def exchange_of(span: Span) -> ExchangeReported:
         ended_at=span.ended_at,
         stop_reason=label(_first(_stop_reason(span))),
         output_cap=next(filter(None, map(count, caps)), None),
-        attempts=min(count(span.get("http.request.resend_count")) + 1, 1000),
+        attempts=min(_attempts(span), 1000),
         usage=_usage(span),
         messages=messages.input_messages(span),
         reply=messages.reply_parts(span),
@@ -110,15 +129,24 @@ def ids_of(span: Span) -> tuple[str | None, str | None]:
 
 def tool_run_of(span: Span) -> ToolReported:
     error = _error(span)
-    output = span.get("gen_ai.tool.call.result", "output.value")
+    output = span.get("gen_ai.tool.call.result", "output.value", "tool_response")
+    message = _tool_message(output)
+    call_id = span.get("gen_ai.tool.call.id", "tool.id", "tool_call.id", "tool_use_id")
     return ToolReported(
         name=label(span.get("gen_ai.tool.name", "tool.name", "tool_name")) or label(span.name) or "tool",
-        call_id=identifier(span.get("gen_ai.tool.call.id", "tool.id", "tool_call.id", "tool_use_id")),
-        arguments=json_text(span.get("gen_ai.tool.call.arguments", "input.value")),
-        output=messages.result_text(output) or (error.message if error else ""),
-        failed=error is not None,
+        call_id=identifier(call_id or message.get("tool_call_id")),
+        arguments=json_text(span.get("gen_ai.tool.call.arguments", "input.value", "tool_arguments")),
+        output=messages.result_text(message.get("content", output)) or (error.message if error else ""),
+        failed=error is not None or message.get("status") == "error",
         ended_at=span.ended_at,
     )
+
+
+def _tool_message(output: Any) -> Fields:
+    """LangChain's tools return a whole message, which has the call's id."""
+    whole = as_dict(messages.structured(output))
+    message = as_dict(whole.get("data") or whole.get("kwargs")) or whole
+    return message if "tool_call_id" in message and "content" in message else {}
 
 
 def tool_names(span: Span) -> list[str]:
@@ -130,6 +158,21 @@ def tool_names(span: Span) -> list[str]:
 
 def _first(value: Any) -> Any:
     return next(iter(value), None) if isinstance(value, list) else value
+
+
+def _purpose(span: Span) -> Purpose:
+    if span.name.endswith("count_tokens"):
+        return Purpose.TOKEN_COUNT
+    source = as_text(span.get("query_source", "query_source_safe")) if is_claude_codes(span) else ""
+    if source.startswith("agent"):
+        # The rest is a subagent's type, which the user may have named.
+        return Purpose.CONVERSATION
+    return next((each for word, each in _QUERY_SOURCES.items() if word in source), Purpose.CONVERSATION)
+
+
+def _attempts(span: Span) -> int:
+    begun = sum(name == "gen_ai.request.attempt" for name, _ in span.events)
+    return max(begun, count(span.get("http.request.resend_count")) + 1)
 
 
 def _stop_reason(span: Span) -> Any:

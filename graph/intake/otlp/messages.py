@@ -39,7 +39,7 @@ def indexed(attributes: Fields, prefix: str) -> list[Fields]:
 
 def input_messages(span: Span) -> list[MessageAdded]:
     events = [(_MESSAGE_EVENTS[name], body) for name, body in span.events if name in _MESSAGE_EVENTS]
-    return (
+    return _with_results_paired(
         _genai_messages(content(span, "gen_ai.input.messages"))
         or [_flat_message(item, "user") for item in indexed(span.attributes, "llm.input_messages")]
         or [_flat_message(item, "user") for item in indexed(span.attributes, "gen_ai.prompt")]
@@ -63,6 +63,28 @@ def instructions(span: Span, messages: list[MessageAdded]) -> str:
     if not parts and not given and messages and messages[0].role == "system":
         parts = messages[0].parts or []
     return "\n\n".join(part.text for part in parts) if parts else as_text(given)
+
+
+def _with_results_paired(messages: list[MessageAdded]) -> list[MessageAdded]:
+    """For the Responses API, OpenLLMetry names a call by its item's id but its result by the call's."""
+    parts = [part for message in messages for part in message.parts or []]
+    calls = [part.call_id or "" for part in parts if part.type == "tool_call"]
+    results = [part.call_id for part in parts if part.type == "tool_result"]
+    if not calls or len(calls) != len(results) or not all(call.startswith("fc_") for call in calls):
+        return messages
+    if not set(calls).isdisjoint(results):
+        return messages
+    in_order = iter(calls)
+    return [
+        _message(
+            message.role,
+            [
+                part.model_copy(update={"call_id": next(in_order)}) if part.type == "tool_result" else part
+                for part in message.parts or []
+            ],
+        )
+        for message in messages
+    ]
 
 
 def _message(role: Any, parts: list[MessagePart]) -> MessageAdded:

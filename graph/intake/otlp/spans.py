@@ -2,7 +2,7 @@
 
 import base64
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
@@ -40,6 +40,16 @@ class Span:
         """The first of these attributes that is set."""
         values = (self.attributes.get(name) for name in names)
         return next((value for value in values if value is not None and value != ""), None)
+
+    def completed_by(self, other: "Span") -> "Span":
+        """With whatever only another span of the same operation says."""
+        return replace(
+            self,
+            failed=self.failed or other.failed,
+            status_message=self.status_message or other.status_message,
+            attributes=other.attributes | self.attributes,
+            events=self.events if len(self.events) > len(other.events) else other.events,
+        )
 
 
 def spans_from_protobuf(body: bytes) -> list[Span]:

@@ -1,6 +1,6 @@
 """Turns the spans of one export into events. Spans come in any order, and may come twice."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from datetime import datetime
 from typing import Any, NamedTuple
@@ -47,13 +47,12 @@ class _Trace:
 
     def events(self, is_recorded: Callable[[str], bool]) -> Iterator[list[Fields]]:
         model_calls = [span for span in self._spans.values() if calls.is_model_call(span)]
-        # A framework's span around an SDK's span is the same call again.
-        wrappers = {outer.span_id for span in model_calls for outer in self._lineage(span)[1:]}
-        for span in model_calls:
-            if span.span_id not in wrappers or any(calls.ids_of(span)):
-                yield self._model_events(span)
+        yield from map(self._model_events, self._each_call_once(model_calls))
         tool_runs = [span for span in self._spans.values() if calls.is_tool_run(span)]
+        # Claude Code says that a tool failed only on a span inside the tool's own.
+        executions = {span.parent_id: span for span in self._spans.values() if calls.is_tool_execution(span)}
         for span in tool_runs:
+            span = span.completed_by(executions[span.span_id]) if span.span_id in executions else span
             session = self._session(span)
             run = calls.tool_run_of(span).model_dump(mode="json", by_alias=True, exclude_defaults=True)
             yield [self._event(span, session, "tool.reported", run | _inference(session, self._inferred_id))]
@@ -63,6 +62,19 @@ class _Trace:
             span = min(self._named, key=lambda span: len(self._lineage(span)))
             data = {"inferredId": self._inferred_id}
             yield [self._event(span, self._root_session(span), "session.identified", data, self._inferred_id)]
+
+    def _each_call_once(self, spans: list[Span]) -> Iterator[Span]:
+        """A framework's span around an SDK's is the same call again, and often the one with the content."""
+        wrapped = {outer.span_id for span in spans for outer in self._lineage(span)[1:]}
+        wrappers = {span.span_id: span for span in spans if span.span_id in wrapped}
+        innermost = [span for span in spans if span.span_id not in wrappers]
+        inside = Counter(outer.span_id for span in innermost for outer in self._lineage(span)[1:])
+        for span in innermost:
+            for outer in self._lineage(span)[1:]:
+                if outer.span_id in wrappers and inside[outer.span_id] == 1 and _agree(span, outer):
+                    span = span.completed_by(wrappers.pop(outer.span_id))
+            yield span
+        yield from (span for span in wrappers.values() if any(calls.ids_of(span)))
 
     def _model_events(self, span: Span) -> list[Fields]:
         session, exchange = self._session(span), calls.exchange_of(span)
@@ -107,8 +119,15 @@ class _Trace:
         return list(lineage.values())
 
 
+def _agree(inner: Span, outer: Span) -> bool:
+    ours, theirs = calls.ids_of(inner)[0], calls.ids_of(outer)[0]
+    return inner.failed == outer.failed and (not ours or not theirs or ours == theirs)
+
+
 def _own_session(span: Span) -> str | None:
-    given: Any = span.get(*_SESSION) or next(filter(None, map(span.resource.get, _SESSION)), None)
+    # In Claude Code's spans, a subagent's conversation id is the agent's own.
+    names = _SESSION[::-1] if calls.is_claude_codes(span) else _SESSION
+    given: Any = span.get(*names) or next(filter(None, map(span.resource.get, names)), None)
     return identifier(str(given) if type(given) is int else given)
 
 

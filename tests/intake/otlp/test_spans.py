@@ -6,6 +6,7 @@ import pytest
 
 from support.recorded import Recorded
 from support.spans import TRACE, USAGE, answered, called, chat, post, said, span
+from support.transcripts import START
 
 GO, DONE, MORE = said("user", "go"), said("assistant", "Done."), said("user", "more")
 FAILED = {"status": {"code": 2}}
@@ -222,3 +223,91 @@ def test_attributes_of_any_shape_are_survived(service, recorded):
     )
 
     assert len(recorded.logged("exchange.reported")) == 60
+
+
+def test_claude_codes_spans_tell_subagents_side_calls_retries_and_failed_tools(service, recorded):
+    own = {"session.id": "s", "gen_ai.conversation.id": "a1", "agent_id": "a1"}
+    call = {"name": "claude_code.llm_request"}
+    retried = [("gen_ai.request.attempt", {"attempt": number}) for number in (1, 2)]
+    tool = own | {"tool_name": "Bash", "tool_use_id": "c1"}
+    post(
+        service,
+        chat(1, "msg_1", extra=own | {"query_source": "agent:compactor"}, events=retried, **call),
+        span(2, tool, name="claude_code.tool"),
+        span(3, {"success": False}, parent=2, name="claude_code.tool.execution"),
+        chat(4, "msg_2", extra=own | {"query_source_safe": "compact"}, **call),
+    )
+
+    assert recorded.parents() == {"s": None, "s/a1": "s"}
+    assert [(turn["purpose"], turn["attempts"]) for turn in recorded.turns("s/a1")] == [
+        ("CONVERSATION", 2),
+        ("COMPACTION", 1),
+    ]
+    assert recorded.tool_calls("s/a1") == [("c1", "FAILED")]
+
+
+@pytest.mark.parametrize("together", [True, False], ids=["one export", "an export each"])
+def test_a_frameworks_content_completes_the_bare_spans_of_its_sdk(service, recorded, together):
+    def both(number, reply_id, history, reply=None, inner=None, **outer):
+        place = {"session": None, "trace": f"{number:032x}"}
+        end = {"endTimeUnixNano": (int(START.timestamp()) + number + 2) * 10**9}
+        spans = [
+            chat(number + 1, reply_id, extra=inner, parent=number, **place, **(FAILED if inner else {})),
+            chat(number, reply_id, history, reply, **place, **end, **outer),
+        ]
+        for export in [spans] if together else [[each] for each in spans]:
+            post(service, *export)
+
+    both(10, "m1", [GO], DONE)
+    bare = {"error.type": "invalid_request_error", "http.response.status_code": 400, "request_id": "req_1"}
+    refusal = {"code": 2, "message": "400 prompt is too long (request_id: req_1)"}
+    both(20, None, [GO, DONE, MORE], inner=bare, status=refusal)
+
+    (session,) = recorded.parents()
+    assert recorded.links(session) == [("m1", None), (None, "m1")]
+    assert [text for _, text in recorded.messages(session)] == ["go", "Done.", "more"]
+    assert [error["kind"] for error in recorded.errors()] == ["CONTEXT_OVERFLOW"]
+    assert recorded.usage()["outputTokens"] == 5
+
+
+def reading(*paths, prefix="c"):
+    calls = [
+        {"type": "tool_call", "id": prefix + path, "name": "read", "arguments": {"path": path}}
+        for path in paths
+    ]
+    return {"role": "assistant", "parts": calls}
+
+
+@pytest.mark.parametrize("late", [False, True], ids=["in time", "after the next call"])
+@pytest.mark.parametrize(
+    "told",
+    [
+        {"input.value": '{"path":"b"}', "error.type": "OSError"},
+        {"input.value": "b", "error.type": "OSError"},
+        {"output.value": json.dumps({"data": {"content": "no", "tool_call_id": "cb", "status": "error"}})},
+    ],
+    ids=["arguments", "a lone argument", "a LangChain message"],
+)
+def test_a_tools_span_without_an_id_finds_its_own_call(service, recorded, told, late):
+    tool = span(2, {"openinference.span.kind": "TOOL", "session.id": "s", "tool.name": "read"} | told)
+    after = chat(3, "m2", [GO, reading("a", "b"), answered("ca"), answered("cb")], DONE)
+    for each in (chat(1, "m1", [GO], reading("a", "b")), *((after, tool) if late else (tool, after))):
+        post(service, each)
+
+    assert recorded.tool_calls("s") == [("ca", "ANSWERED"), ("cb", "FAILED")]
+    assert recorded.roles("s").count("tool") == 2
+
+
+def test_results_answer_calls_that_were_named_by_their_items(service, recorded):
+    asked = reading("a", "b", prefix="fc_")
+    post(service, chat(1, "m1", [GO], asked), chat(2, "m2", [GO, asked, answered("c1"), answered("c2")]))
+
+    assert recorded.tool_calls("s") == [("fc_a", "ANSWERED"), ("fc_b", "ANSWERED")]
+
+
+def test_a_reply_that_comes_back_in_pieces_is_known_again(service, recorded):
+    pieces = [said("assistant", "Do"), said("assistant", "ne.")]
+    post(service, chat(1, "m1", [GO], DONE), chat(2, "m2", [GO, *pieces, MORE]))
+
+    assert recorded.links("s") == [("m1", None), ("m2", "m1")]
+    assert recorded.roles("s") == ["user", "assistant", "user"]
