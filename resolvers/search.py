@@ -25,19 +25,27 @@ class SearchSource(StrEnum):
 
     MESSAGE = "MESSAGE"
     ERROR = "ERROR"
+    SYSTEM_PROMPT = "SYSTEM_PROMPT"
+
+
+class SearchOrder(StrEnum):
+    """BEST_FIRST ranks each 100 hits, from the newest: the words together, then whole words, then time."""
+
+    BEST_FIRST = "BEST_FIRST"
+    NEWEST_FIRST = "NEWEST_FIRST"
 
 
 class SearchHit(Record):
-    """A message or an error that holds the words."""
+    """A message, an error or a system prompt that holds the words."""
 
     source: SearchSource
-    """Whether it is a message or an error."""
+    """Whether it is a message, an error or a session's system prompt."""
     id: ID
-    """The id of the message or error."""
+    """The id of the message or error; for a system prompt, its session's."""
     at: datetime
     """When it was first seen."""
     role: str | None
-    """A message's role; null for an error."""
+    """A message's role; system for a prompt, and null for an error."""
     hit: Internal[Hit]
     words: Internal[str]
 
@@ -47,27 +55,30 @@ def search(
     context: Context,
     text: Annotated[str, Doc('Words, paths or "quoted phrases". All must occur; each may start a word.')],
     session_id: SessionId = None,
-    source: Annotated[SearchSource | None, Doc("Only messages, or only errors.")] = None,
+    source: Annotated[SearchSource | None, Doc("Only messages, errors or system prompts.")] = None,
     role: Annotated[str | None, Doc("Only messages with this role.")] = None,
     since: Since = None,
     until: Until = None,
     first: First = 10,
     after: After = None,
+    order: Annotated[SearchOrder, Doc("Best or newest first.")] = SearchOrder.BEST_FIRST,
 ) -> Page[SearchHit]:
-    """Full-text search of messages, tool calls, tool results and errors: who mentioned this? Newest first."""
+    """Full-text search of messages, tool calls, tool results, prompts and errors: who mentioned this?"""
     if len(text) > _LONGEST_TEXT:
         raise Refusal("BAD_ARGUMENT", f"text is over {_LONGEST_TEXT} characters. Give a few words.", "text")
     if not (wanted := Wanted(text)).terms:
         raise Refusal("BAD_ARGUMENT", "text has no letter or digit. Give a word to look for.", "text")
-    store = context.store
-    page = Search(
+    store, role, paging = context.store, role and role.lower(), Paging(first, after)
+    found = Search(
         store,
         wanted,
         {"session_id": session_id and store.current_id(session_id), "since": since, "until": until},
-        role and role.lower(),
-        in_messages=source is not SearchSource.ERROR,
-        in_errors=source is not SearchSource.MESSAGE and role is None,
-    ).page(Paging(first, after))
+        role,
+        in_messages=source in (None, SearchSource.MESSAGE),
+        in_errors=source in (None, SearchSource.ERROR) and role is None,
+        in_prompts=source in (None, SearchSource.SYSTEM_PROMPT) and role in (None, "system"),
+    )
+    page = found.ranked_page(paging) if order is SearchOrder.BEST_FIRST else found.page(paging)
     return Page([_served(hit, text) for hit in page.nodes], page.page_info, page.count)
 
 
@@ -94,18 +105,22 @@ def error(found: SearchHit) -> ApiError | None:
 @resolver(on="SearchHit")
 def session(found: SearchHit, context: Context) -> Session | None:
     """The session that it was found in."""
-    return context.store.follow(found.hit.record, "session_id", Session)
+    record = found.hit.record
+    return record if isinstance(record, Session) else context.store.follow(record, "session_id", Session)
 
 
 @resolver(on="SearchHit")
 def turn(found: SearchHit, context: Context) -> Turn | None:
-    """The turn that produced it, first sent it, or failed with it."""
-    return context.store.follow(found.hit.record, "turn_id", Turn)
+    """The turn that produced it, first sent it, or failed with it. Null for a system prompt."""
+    record = found.hit.record
+    return None if isinstance(record, Session) else context.store.follow(record, "turn_id", Turn)
 
 
 def _served(hit: Hit, words: str) -> SearchHit:
     record = hit.record
-    source, role = (
-        (SearchSource.MESSAGE, record.role) if isinstance(record, Message) else (SearchSource.ERROR, None)
-    )
+    source, role = SearchSource.ERROR, None
+    if isinstance(record, Message):
+        source, role = SearchSource.MESSAGE, record.role
+    elif isinstance(record, Session):
+        source, role = SearchSource.SYSTEM_PROMPT, "system"
     return SearchHit(source=source, id=record.id, at=record.at, role=role, hit=hit, words=words)

@@ -10,9 +10,11 @@ from turngraph.cli.output import say, say_json
 from turngraph.cli.references import resolve
 
 _SEARCH = """query(
-  $text: String!, $session: ID, $role: String, $source: SearchSource, $first: Int!, $after: String
+  $text: String!, $session: ID, $role: String, $source: SearchSource, $first: Int!, $after: String,
+  $order: SearchOrder!
 ) {
-  search(text: $text, sessionId: $session, role: $role, source: $source, first: $first, after: $after) {
+  search(text: $text, sessionId: $session, role: $role, source: $source, first: $first, after: $after,
+    order: $order) {
     nodes { source id role at snippet session { id } turn { id number } }
     pageInfo { hasNextPage endCursor } } }"""
 
@@ -24,6 +26,7 @@ def search(
     ] = None,
     role: Annotated[str | None, typer.Option(help="Only system, user, assistant or tool messages.")] = None,
     errors: Annotated[bool, typer.Option("--errors", help="Only errors.")] = False,
+    newest: Annotated[bool, typer.Option("--newest", help="Newest first, not best first.")] = False,
     first: Annotated[int, typer.Option(min=1, max=200, help="How many hits to print.")] = 10,
     after: Annotated[str | None, typer.Option(metavar="CURSOR", help="Go on from an earlier page.")] = None,
     url: options.Url = None,
@@ -31,8 +34,9 @@ def search(
     token: options.Token = None,
     as_json: options.Json = False,
 ) -> None:
-    """Search messages, tool calls, tool results and errors, newest first. Exits 1 if nothing matches."""
+    """Search messages, tool calls, tool results, prompts and errors. Exits 1 if nothing matches."""
     values = {"text": " ".join(words), "role": role, "source": "ERROR" if errors else None}
+    values["order"] = "NEWEST_FIRST" if newest else "BEST_FIRST"
     with connect(url, store, token) as connection:
         session_id = session and resolve(connection, session, "Session")
         page = ask(connection, _SEARCH, values | {"session": session_id, "first": first, "after": after})[
@@ -49,6 +53,8 @@ def search(
 
 
 def _lines(hit: dict[str, Any]) -> str:
+    if hit["source"] == "SYSTEM_PROMPT":
+        return f"{hit['id']}  system prompt\n  {hit['snippet']}"
     session = f" in {hit['session']['id']}" if hit["session"] else ""
     turn = f", turn {hit['turn']['number']} ({hit['turn']['id']})" if hit["turn"] else ""
     return f"{hit['id']}  {hit['role'] or 'error'}{session}{turn}\n  {hit['snippet']}"

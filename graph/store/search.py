@@ -1,24 +1,27 @@
-"""Full-text search, newest first. The index narrows messages down; errors are few, and are read through."""
+"""Full-text search. The index narrows messages down; errors are few, and are read through."""
 
 import heapq
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import islice
+from itertools import chain, islice
 from typing import Any, NamedTuple, TypeVar
 
 import sqlalchemy as sa
 
 from turngraph.model.kinds import Order
-from turngraph.model.paging import Page, PageInfo, Paging
-from turngraph.model.records import ApiError, Message
+from turngraph.model.paging import Page, PageInfo, Paging, bad_cursor
+from turngraph.model.records import ApiError, Message, Session
 from turngraph.model.refusal import Refusal
+from turngraph.model.relevance import Relevance
 from turngraph.model.secrets import mask
 from turngraph.model.terms import Wanted
 from turngraph.store import selects
 from turngraph.store.content import parts_of
 from turngraph.store.cursors import cursor_of, cursor_parameters
 from turngraph.store.filters import given, parameters
+from turngraph.store.prompt_search import matching_prompts
 from turngraph.store.reader import Reader
 from turngraph.store.search_index import holding, searchable_text
 from turngraph.store.tables.runtime import errors
@@ -26,11 +29,13 @@ from turngraph.store.tables.runtime import errors
 R = TypeVar("R", Message, ApiError)
 
 _LARGEST_BATCH = 2000
+# The index knows no positions, so ranking reads the hits: this many at a time, from the newest.
+_RANKED_TOGETHER = 100
 _WORDS_OF_ERRORS = sa.select(errors.c.message, errors.c.harness_message).distinct()
 
 
 class Hit(NamedTuple):
-    record: Message | ApiError
+    record: Message | ApiError | Session
     # Masked.
     text: str
 
@@ -39,23 +44,47 @@ class Hit(NamedTuple):
 class Search:
     reader: Reader
     wanted: Wanted
-    # Filters that both messages and errors take.
+    # Filters that every source takes.
     where: dict[str, Any]
     role: str | None = None
     in_messages: bool = True
     in_errors: bool = True
+    in_prompts: bool = True
 
     def page(self, paging: Paging) -> Page[Hit]:
-        position = _position(paging.after)
-        both = (self._messages(position, paging.first + 1), self._errors(position, paging.first + 1))
-        merged = heapq.merge(*both, key=lambda hit: (hit.record.at, hit.record.id), reverse=True)
-        found = list(islice(merged, paging.first + 1))
-        hits = found[: paging.first]
-        end_cursor = cursor_of(hits[-1].record) if hits else None
-        return Page(hits, PageInfo(has_next_page=len(found) > len(hits), end_cursor=end_cursor), self._count)
+        hits = self._newest_first(_position(paging.after), paging.first + 1)
+        return self._page_of(((hit, cursor_of(hit.record)) for hit in hits), paging.first)
+
+    def ranked_page(self, paging: Paging) -> Page[Hit]:
+        """Its cursor is a window's newest hit, and how many of that window were given."""
+        given, _, newest = (paging.after or "0.").partition(".")
+        if paging.after and not (newest and given.isdecimal() and len(given) < 4):
+            raise bad_cursor(paging.after)
+        if position := _position(newest or None):
+            # Just after that hit, so that it is read again.
+            position["cursor_key"] += "\x01"
+        return self._page_of(islice(self._best_first(position), int(given), None), paging.first)
+
+    def _page_of(self, hits: Iterator[tuple[Hit, str]], first: int) -> Page[Hit]:
+        found = list(islice(hits, first))
+        info = PageInfo(
+            has_next_page=next(hits, None) is not None, end_cursor=found[-1][1] if found else None
+        )
+        return Page([hit for hit, _ in found], info, self._count)
+
+    def _best_first(self, position: dict[str, Any]) -> Iterator[tuple[Hit, str]]:
+        hits, relevance = self._newest_first(position, _RANKED_TOGETHER + 1), Relevance(self.wanted)
+        while window := list(islice(hits, _RANKED_TOGETHER)):
+            newest = cursor_of(window[0].record)
+            window.sort(key=lambda hit: relevance.of(hit.text), reverse=True)
+            yield from ((hit, f"{given}.{newest}") for given, hit in enumerate(window, 1))
+
+    def _newest_first(self, position: dict[str, Any], batch: int) -> Iterator[Hit]:
+        sources = (self._messages(position, batch), self._errors(position, batch), self._prompts(position))
+        return iter(heapq.merge(*sources, key=lambda hit: (hit.record.at, hit.record.id), reverse=True))
 
     def _count(self) -> int:
-        count = sum(1 for _ in self._errors({}, _LARGEST_BATCH))
+        count = sum(1 for _ in chain(self._errors({}, _LARGEST_BATCH), self._prompts({})))
         if not (self.in_messages and self.wanted.is_only_terms):
             return count + sum(1 for _ in self._messages({}, _LARGEST_BATCH))
         where = given(self.where | {"role": self.role})
@@ -79,6 +108,13 @@ class Search:
             for error in self._scan(ApiError, sa.true(), self.where, position, batch):
                 if text := wordings.get((error.message, error.harness_message)):
                     yield Hit(error, text)
+
+    def _prompts(self, position: dict[str, Any]) -> Iterator[Hit]:
+        for session, text in (
+            matching_prompts(self.reader, self.wanted, self.where) if self.in_prompts else ()
+        ):
+            if not position or (session.at, session.id) < (position["cursor_at"], position["cursor_key"]):
+                yield Hit(session, text)
 
     @cached_property
     def _matching_errors(self) -> dict[tuple[str, str | None], str]:
@@ -115,7 +151,7 @@ def _error_text(message: str, harness_message: str | None) -> str:
 
 
 def _position(cursor: str | None) -> dict[str, Any]:
-    try:
-        return cursor_parameters(Message, cursor)
-    except Refusal:
-        return cursor_parameters(ApiError, cursor)
+    for kind in (Message, ApiError):
+        with suppress(Refusal):
+            return cursor_parameters(kind, cursor)
+    return cursor_parameters(Session, cursor)

@@ -180,3 +180,38 @@ def test_text_without_a_word_is_refused(service):
 def test_any_text_matches_itself(text):
     wanted = Wanted(text)
     assert not wanted.terms or wanted.matches(text)
+
+
+@pytest.mark.parametrize("dialect", DIALECTS)
+def test_a_system_prompt_is_found_once_in_every_dialect(service, dialect):
+    chat = Conversation(dialect, system=f"Never touch the migrations. {KEY}").user("Hi")
+    service.call(chat, Answer("Hello."), session="s")
+    hits = found(service, "migrations")
+    assert [(each["role"], each["session"]["id"]) for each in hits["nodes"]] == [("system", "s")]
+    assert (hits["totalCount"], found(service, "zebra7")["totalCount"]) == (1, 0)
+
+
+def test_sessions_that_share_a_passage_of_their_prompt_give_one_hit(service):
+    for name in ("old", "new"):
+        service.send(event("session.updated", name, systemPrompt=f"Mind the gap. {'And more. ' * 30}{name}"))
+    assert [each["id"] for each in found(service, "gap")["nodes"]] == ["new"]
+    assert [each["id"] for each in found(service, "gap", session="old")["nodes"]] == ["old"]
+
+
+def test_the_words_together_beat_whole_words_which_beat_their_starts(service):
+    texts = ["Connection reset by peer", "reset the connection", "connections were resetting"]
+    service.send(*map(said, texts))
+    answer = service.ask("""{ best: search(text: "connection reset") { nodes { snippet } }
+      newest: search(text: "connection reset", order: NEWEST_FIRST) { nodes { snippet } } }""")
+    assert [[each["snippet"] for each in page["nodes"]] for page in answer.values()] == [texts, texts[::-1]]
+
+
+def test_ranked_pages_skip_and_repeat_nothing_while_more_is_recorded(service):
+    service.send(event("session.updated", systemPrompt="A needle"))
+    service.send(*(said(f"needle{'s' * (number % 3)} {number}") for number in range(230)))
+    seen, page = [], {"hasNextPage": True, "endCursor": None}
+    while page["hasNextPage"]:
+        hits = found(service, "needle", first=50, after=page["endCursor"])
+        seen, page = seen + [each["id"] for each in hits["nodes"]], hits["pageInfo"]
+        service.send(said(f"needle {len(seen)} again"))
+    assert len(seen) == len(set(seen)) == 231
