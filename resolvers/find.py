@@ -105,10 +105,7 @@ def find(
 
 def _candidates(store: Reader, text: str, types: list[str]) -> Iterator[_Candidate]:
     if "Session" in types and len(text) <= 10 * limits.ID_LENGTH:
-        for session_id, name, at in session_names(store, text):
-            for by_id, value in ((True, session_id), (False, mask(name or ""))):
-                if fit := _fit(text, value):
-                    yield _Candidate(fit, by_id, at, "Session", session_id, name or session_id)
+        yield from _sessions(store, text)
     current = store.current_id(text)
     generated = text.lower() if _PAST_THE_PREFIX.fullmatch(text.lower()) else None
     for type_name in types:
@@ -119,6 +116,17 @@ def _candidates(store: Reader, text: str, types: list[str]) -> Iterator[_Candida
             for record in starting_with(store, kind, "id", generated, _MOST_ALTERNATIVES + 1):
                 yield _candidate(_fit(text, record.id) or _Fit.PREFIX, True, type_name, record)
     yield from _by_request_id(store, text, types)
+
+
+def _sessions(store: Reader, text: str) -> Iterator[_Candidate]:
+    found = list(session_names(store, text))
+    by_id = {session_id: _fit(text, session_id) for session_id, _, _ in found}
+    for session_id, name, at in found:
+        # A subagent's id begins with its parent's, which would make every start of that id ambiguous.
+        if (fit := by_id[session_id]) and fit > (by_id.get(session_id.rpartition("/")[0]) or 0):
+            yield _Candidate(fit, True, at, "Session", session_id, name or session_id)
+        if fit := _fit(text, mask(name or "")):
+            yield _Candidate(fit, False, at, "Session", session_id, name or session_id)
 
 
 def _by_request_id(store: Reader, text: str, types: list[str]) -> Iterator[_Candidate]:

@@ -1,6 +1,7 @@
 """turngraph stats."""
 
-from datetime import datetime
+import re
+from datetime import UTC, datetime, timedelta
 from typing import Annotated, Any
 
 import typer
@@ -17,6 +18,7 @@ _QUERY = """query($by: Grouping!, $session: ID, $since: DateTime, $first: Int!) 
   stats(by: $by, sessionId: $session, withDescendants: true, since: $since, first: $first) {
     key turns calls errors costUsd unpricedTurns latency { p50Ms p95Ms }
     usage { inputTokens cacheReadTokens cacheWriteTokens outputTokens } } }"""
+_MINUTES = {"m": 1, "h": 60, "d": 24 * 60}
 _HEADINGS = ("turns", "calls", "errors", "input", "cached", "output", "cost", "p50", "p95")
 
 
@@ -24,7 +26,7 @@ def stats(
     session: Annotated[str | None, typer.Argument(help="Only this session and its subagents.")] = None,
     by: Annotated[Grouping, typer.Option(case_sensitive=False, help="What to group by.")] = Grouping.SESSION,
     since: Annotated[
-        str | None, typer.Option(metavar="TIME", help="Only from this time on, such as 2026-03-02T09:00.")
+        str | None, typer.Option(metavar="TIME", help="Only from then on: 2026-03-02T09:00, 30m, 5h or 7d.")
     ] = None,
     first: Annotated[int, typer.Option(min=1, max=200, help="How many groups to show.")] = 10,
     url: options.Url = None,
@@ -50,10 +52,14 @@ def stats(
 def _moment(text: str) -> str:
     """A time with no zone is this machine's."""
     try:
+        if ago := re.fullmatch(r"(\d{1,9})([mhd])", text):
+            return (datetime.now(UTC) - timedelta(minutes=int(ago[1]) * _MINUTES[ago[2]])).isoformat()
         return datetime.fromisoformat(text).astimezone().isoformat()
     except (ValueError, OverflowError):
         raise Refusal(
-            "BAD_FLAG", f"{text!r} is not a time. Write it as 2026-03-02T09:00.", "--since"
+            "BAD_FLAG",
+            f"{text!r} is not a time. Write it as 2026-03-02T09:00, or as 30m, 5h or 7d ago.",
+            "--since",
         ) from None
 
 

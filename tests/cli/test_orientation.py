@@ -5,7 +5,7 @@ import pytest
 
 from support.commands import server_process, turngraph
 from support.findings import APPROVE, concluded, opened
-from support.troubles import event, refused, said
+from support.troubles import ago, event, refused, said
 from turngraph.api.remote import RemoteServer
 from turngraph.cli.finding_text import read_answer
 from turngraph.cli.references import resolve
@@ -86,3 +86,16 @@ def test_an_answer_file_is_read_however_it_was_saved(tmp_path, encoding, wrappin
     file = tmp_path / "answer.json"
     file.write_text(wrapping.format('{\r\n"summary": "Ünïcode"}\r\n'), encoding)
     assert read_answer(str(file)) == {"summary": "Ünïcode"}
+
+
+def test_the_start_of_an_id_means_the_session_and_not_its_subagents(service):
+    service.send(*(event("session.updated", each) for each in ("7f3a-01", "7f3a-01/plan", "7f3a-01/test")))
+    server = RemoteServer(service.url)
+    found = [resolve(server, text, "Session") for text in ("7f3a", "7f3a-01/p", "test")]
+    assert found == ["7f3a-01", "7f3a-01/plan", "7f3a-01/test"]
+
+
+def test_stats_counts_from_a_while_ago(service, run):
+    moments = {"lately": ago(hours=1), "earlier": ago(hours=9)}
+    service.send(*(event("exchange.reported", name) | {"at": at} for name, at in moments.items()))
+    assert [each["key"] for each in json.loads(run("stats", "--since=5h", "--json").stdout)] == ["lately"]
