@@ -1,4 +1,4 @@
-"""The rules behind warnings. Each sees a few figures of a call, and never its request's body."""
+"""The rules behind warnings. Most see only a few figures of a call, since they run for every one."""
 
 import re
 from collections.abc import Sequence
@@ -9,16 +9,17 @@ from turngraph.diagnosis.excerpts import counted, duration, quoted
 from turngraph.diagnosis.model_names import is_another_model
 from turngraph.dialects.fields import as_dict, as_text
 from turngraph.model import warnings
-from turngraph.model.conversation import Part
-from turngraph.model.jsondata import loads
+from turngraph.model.conversation import Part, Request
+from turngraph.model.jsondata import dumps, loads
 from turngraph.model.kinds import Outcome, PartKind
 from turngraph.model.records import Capture, Turn
 
 REPEATS = 3
 # No provider's caching minimum is higher.
 LARGE_PREFIX_TOKENS = 4096
+CACHE_LIFETIME = timedelta(minutes=5)
+CHARACTERS_PER_TOKEN = 4
 
-_CACHE_LIFETIME = timedelta(minutes=5)
 # Nothing comes before the end of a call that is not streamed, so its silence says much less.
 _UNSTREAMED_PATIENCE = 10
 _CAP_REASONS = frozenset(("max_tokens", "max_output_tokens", "length", "model_length"))
@@ -58,6 +59,9 @@ def stall(capture: Capture, silence: float, threshold: float, *, streaming: bool
     if capture.outcome is Outcome.RUNNING:
         stage = stage.replace("had", "has").replace("have been", "be")
         return Symptom(warnings.STALLED, f"No event but pings for {duration(silence)} so far. {stage}", fix)
+    if capture.outcome is Outcome.OK:
+        seen = f"No event but pings for {duration(silence)} after the reply. Its stream was never ended."
+        return Symptom(warnings.STALLED, seen, fix)
     ending = "the client gave up" if capture.outcome is Outcome.ABORTED else "the call broke off"
     return Symptom(
         warnings.STALLED, f"No event but pings for {duration(silence)}, until {ending}. {stage}", fix
@@ -146,7 +150,7 @@ def _is_progress(run: ToolRun, runs: Sequence[ToolRun]) -> bool:
 
 
 def uncached_prefix(sends: Sequence[Turn], prompt_tokens: int, *, reported: bool) -> Symptom | None:
-    """`sends` is a session's latest calls, newest first. `prompt_tokens` estimates their system prompt.
+    """`sends` is a session's latest calls, newest first. `prompt_tokens` estimates what they all open with.
 
     `reported` is false if the reply said nothing of the cache, not even that it read none.
     """
@@ -172,9 +176,24 @@ def uncached_prefix(sends: Sequence[Turn], prompt_tokens: int, *, reported: bool
     return Symptom(warnings.UNCACHED_PREFIX, seen, fix)
 
 
+def opening_tokens(requests: Sequence[Request]) -> int:
+    """Roughly, the prompt, tools and first messages of requests that have the same prompt and tools."""
+    size = sum(len(part.text) for part in requests[0].system)
+    size += sum(len(dumps(tool.raw)) for tool in requests[0].tools)
+    for messages in zip(*(request.messages for request in requests), strict=False):
+        first, *others = ([part.text for part in message.parts] for message in messages)
+        for text, *copies in zip(first, *others, strict=False):
+            if any(copy != text for copy in copies):
+                break
+            size += len(text)
+        if any(other != first for other in others):
+            break
+    return size // CHARACTERS_PER_TOKEN
+
+
 def _shared_tokens(turn: Turn, before: Turn, prompt_tokens: int) -> int:
     same = (turn.prompt_key, turn.served_model) == (before.prompt_key, before.served_model)
-    if not same or turn.at - before.at > _CACHE_LIFETIME:
+    if not same or turn.at - before.at > CACHE_LIFETIME:
         return 0
     # A prefix can be read only once an answer to it has begun, so calls side by side all miss.
     if before.ended_at and turn.at < before.ended_at and turn.previous_id != before.id:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from functools import partial
 
 from turngraph.diagnosis import symptoms
 from turngraph.dialects.fields import as_dict
@@ -11,6 +12,7 @@ from turngraph.model.kinds import Order, Outcome, Purpose, ToolStatus
 from turngraph.model.records import Capture, ToolCall, Turn
 from turngraph.model.usage import Usage
 from turngraph.model.warnings import UNCACHED_PREFIX
+from turngraph.store.content import request_of
 from turngraph.store.warnings import (
     JUDGED_PURPOSES,
     add_warning,
@@ -21,7 +23,6 @@ from turngraph.store.warnings import (
 )
 from turngraph.store.writer import Writer
 
-_CHARACTERS_PER_TOKEN = 4
 # A cache that is never hit is a standing fault, so a long session is told of it only every so many turns.
 _CACHING_INTERVAL = 10
 # On Azure the request names a deployment, which its owner may call anything.
@@ -101,11 +102,30 @@ def _judge_caching(transaction: Transaction, turn: Turn, *, reported: bool = Tru
         told = last_warned_turn(writer, turn.session_id, UNCACHED_PREFIX)
         if told is not None and turn.number - told < _CACHING_INTERVAL:
             return
-    good = {"outcome": Outcome.OK, "purpose": Purpose.CONVERSATION}
     earlier = writer.find(
-        Turn, Order.NEWEST_FIRST, symptoms.REPEATS - 1, session_id=turn.session_id, until=turn.at, **good
+        Turn,
+        Order.NEWEST_FIRST,
+        symptoms.REPEATS - 1,
+        session_id=turn.session_id,
+        since=turn.at - (symptoms.REPEATS - 1) * symptoms.CACHE_LIFETIME,
+        until=turn.at,
+        outcome=Outcome.OK,
+        purpose=Purpose.CONVERSATION,
+        # Side calls that nothing labels as such come in between, under prompts of their own.
+        prompt_key=turn.prompt_key,
     )
+    judged = partial(symptoms.uncached_prefix, [turn, *earlier], reported=reported)
     prompt = transaction.sessions.open(turn.session_id, turn.at).state.get("systemPrompt")
-    prompt_tokens = len(prompt) // _CHARACTERS_PER_TOKEN if isinstance(prompt, str) else 0
-    if symptom := symptoms.uncached_prefix([turn, *earlier], prompt_tokens, reported=reported):
+    symptom = judged(len(prompt) // symptoms.CHARACTERS_PER_TOKEN if isinstance(prompt, str) else 0)
+    # Reading the requests costs milliseconds, so it is done seldom, and only where it could decide.
+    is_due = turn.number <= _CACHING_INTERVAL or not turn.number % _CACHING_INTERVAL
+    if symptom is None and is_due and judged(symptoms.LARGE_PREFIX_TOKENS):
+        symptom = judged(_opening_tokens(writer, [turn, *earlier]))
+    if symptom:
         add_warning(writer, turn, symptom, turn.ended_at or turn.at, earlier[0].last_capture_id)
+
+
+def _opening_tokens(writer: Writer, turns: Sequence[Turn]) -> int:
+    captures = filter(None, (writer.get(Capture, turn.last_capture_id) for turn in turns))
+    requests = [request for capture in captures if (request := request_of(writer, capture))]
+    return symptoms.opening_tokens(requests) if len(requests) == len(turns) else 0

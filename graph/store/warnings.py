@@ -14,7 +14,7 @@ from turngraph.model.records import Capture, ToolCall, Turn
 from turngraph.model.warnings import STALLED, WARNING_CODES, Warning
 from turngraph.store.content import request_of
 from turngraph.store.reader import Reader
-from turngraph.store.tables.runtime import pins, tool_calls, turns
+from turngraph.store.tables.runtime import captures, pins, tool_calls, turns
 from turngraph.store.tables.warnings import warnings
 from turngraph.store.writer import Writer
 
@@ -29,6 +29,23 @@ _RECENT_CALLS = (
 )
 _RECENT_KEYS = _RECENT_CALLS.with_only_columns(tool_calls.c.call_key).subquery()
 _TIMES_MADE = sa.select(sa.func.count()).where(_RECENT_KEYS.c.call_key == sa.bindparam("key"))
+# When the model last ended its turn in words, and so handed back to its user.
+_LAST_ANSWER = (
+    sa.select(turns.c.at)
+    .where(
+        turns.c.session_id == sa.bindparam("session"),
+        turns.c.at < sa.bindparam("at"),
+        turns.c.outcome == Outcome.OK,
+        turns.c.purpose == Purpose.CONVERSATION,
+        turns.c.previous_id.is_not(None),
+        turns.c.reply_message_id.is_not(None),
+        sa.func.lower(turns.c.stop_reason).in_(("end_turn", "stop", "completed")),
+        ~sa.exists().where(tool_calls.c.turn_id == turns.c.id),
+    )
+    .order_by(turns.c.at.desc())
+    .limit(1)
+)
+_LEASED = sa.select(captures.c.id).where(captures.c.lease_until.is_not(None))
 _CODES_OF_TURN = sa.select(warnings.c.code).where(warnings.c.turn_id == sa.bindparam("turn"))
 _LAST_WARNED = (
     sa.select(sa.select(turns.c.number).where(turns.c.id == warnings.c.turn_id).scalar_subquery())
@@ -74,7 +91,10 @@ def runs_before(reader: Reader, call: ToolCall) -> list[ToolRun]:
     place = {"session": call.session_id, "at": call.at}
     if reader.rows(_TIMES_MADE, place | {"key": call.call_key})[0][0] < REPEATS:
         return []
-    rows = reader.rows(_RECENT_CALLS, place)
+    # A check that comes out the same in each of a user's tasks is no circle. A failure that does is one.
+    answered = None if call.status is ToolStatus.FAILED else reader.execute(_LAST_ANSWER, place).scalar()
+    recent = _RECENT_CALLS.where(tool_calls.c.at > answered) if answered else _RECENT_CALLS
+    rows = reader.execute(recent, place)
     runs = {
         (turn_id, call_id or row_id): ToolRun(name, (call_key, result_key), status == ToolStatus.FAILED)
         for row_id, turn_id, call_id, name, status, call_key, result_key in rows
@@ -85,7 +105,9 @@ def runs_before(reader: Reader, call: ToolCall) -> list[ToolRun]:
 
 def stall_of(reader: Reader, capture: Capture, threshold: float) -> Warning | None:
     """Its id follows from the capture's, so it stays the same when the call ends and it is stored."""
-    if capture.outcome is Outcome.OK or not (capture.session_id and capture.turn_id):
+    if (capture.outcome is Outcome.OK and not capture.streamed) or not (
+        capture.session_id and capture.turn_id
+    ):
         return None
     running_ms = (now() - capture.at).total_seconds() * 1000
     duration_ms = running_ms if capture.duration_ms is None else capture.duration_ms
@@ -104,7 +126,9 @@ def stall_of(reader: Reader, capture: Capture, threshold: float) -> Warning | No
 
 
 def running_stalls(reader: Reader, threshold: float, **where: Any) -> list[Warning]:
-    running = reader.find(Capture, has_lease_until=True, outcome=Outcome.RUNNING, **where)
+    # Asked for in order, the engine would read every capture by time, and not the few with a lease.
+    leased = [row[0] for row in reader.rows(_LEASED, {})]
+    running = reader.find(Capture, id=leased, outcome=Outcome.RUNNING, **where) if leased else []
     return [warning for capture in running if (warning := stall_of(reader, capture, threshold))]
 
 

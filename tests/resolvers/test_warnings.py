@@ -9,7 +9,7 @@ from turngraph.live.runtime import Runtime
 from turngraph.store.lifetimes import Limits
 from turngraph.store.retention.pruning import prune
 from turngraph.store.tables.runtime import pins
-from turngraph.testing import Answer, Call, Conversation, Delivery
+from turngraph.testing import Answer, Call, Conversation, Delivery, Tool
 
 every_dialect = pytest.mark.parametrize("dialect", DIALECTS)
 CAPS = {
@@ -60,6 +60,16 @@ def test_a_call_that_is_not_streamed_may_be_silent_for_longer(runtime, stream, s
     agent = Agent(runtime, "s", stream=stream)
     agent.send(Answer("Never sent."), seconds=seconds, timing={"response": None, "ending": "aborted"})
     assert warned(runtime) == [(1, "stalled")] * count
+
+
+def test_a_stream_that_hangs_after_its_whole_reply_is_a_stall(runtime):
+    timing = {"ending": "aborted", "arrivals": [[800, 10**6]]}
+    for name, edit in (("hung", lambda frames: frames[:-1]), ("ended", list)):
+        Agent(runtime, name, "openai-chat", stream=True).send(
+            Answer(name), seconds=60, edit=edit, timing=timing
+        )
+    assert warned(runtime) == [(1, "stalled")]
+    assert "never ended" in explanation(runtime)
 
 
 def test_a_running_call_is_stalled_until_it_goes_on(store_location, provider):
@@ -213,6 +223,49 @@ def test_a_tool_whose_name_only_holds_an_editing_word_is_no_progress(runtime):
     for step in range(3):
         agent.use(Call("bash", {"command": "status"}))
         agent.use(Call("check_credit", {"account": step}))
+    assert warned(runtime) == [(5, "tool-loop")]
+
+
+@every_dialect
+@pytest.mark.parametrize("large", ["tools", "first message", "last message"])
+def test_large_tools_or_a_large_opening_message_count_as_a_prefix(runtime, dialect, large):
+    tools = [Tool(f"tool_{number}", "Long words. " * 200) for number in range(20 * (large == "tools"))]
+    agent, manual = Agent(runtime, "s", dialect, tools=tools), "A long manual. " * 2000
+    for step in range(3):
+        agent.start_over(manual if large == "first message" else "Hello")
+        agent.chat.user(f"Question {step}").user(manual if large == "last message" else "Thanks")
+        agent.send(Answer(f"Answer {step}", usage=tokens(13_000)))
+    assert warned(runtime) == ([] if large == "last message" else [(3, "uncached-prefix")])
+
+
+def test_calls_under_another_prompt_do_not_hide_a_cache_miss(runtime):
+    agent, labeller = Agent(runtime, "s"), Agent(runtime, "s", system="Label it.")
+    for step in range(3):
+        agent.say(Answer(f"Step {step}.", usage=tokens(9000)))
+        labeller.clock = agent.clock
+        labeller.start_over(f"Text {step}")
+        labeller.send(Answer(f"Label {step}"))
+        agent.wait(2)
+    assert warned(runtime) == [(5, "uncached-prefix")]
+
+
+@every_dialect
+@pytest.mark.both_engines
+def test_one_check_in_each_of_a_users_tasks_is_no_loop(runtime, dialect):
+    agent = Agent(runtime, "s", dialect)
+    for task in range(4):
+        agent.use(Call("bash", {"command": "git status"}), result="clean")
+        agent.say(f"Task {task} needs nothing.", then="Now the next.")
+    assert warned(runtime) == []
+    scenarios.circles(agent)
+    assert warned(runtime) == [(11, "tool-loop")]
+
+
+def test_a_failure_that_comes_again_in_each_task_is_a_loop(runtime):
+    agent = Agent(runtime, "s")
+    for task in range(3):
+        agent.use(Call("bash", {"command": "make"}), result="No rule", failed=True)
+        agent.say(f"It failed, for time {task}.", then="Try again.")
     assert warned(runtime) == [(5, "tool-loop")]
 
 

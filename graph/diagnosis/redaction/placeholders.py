@@ -14,7 +14,7 @@ _JPEG_FRAME = b"\xff\xd8\xff\xc0\x00\x11\x08"
 # Enough for a format and its dimensions, and too little for a pixel.
 _HEADER_BYTES = {"image/png": 24, "image/gif": 10, "image/webp": 30}
 # A long text keeps its length, by which a prompt is judged worth caching.
-_SHORTEST_PADDED = 1000
+_SHORTEST_PADDED = 100
 
 
 class Placeholders:
