@@ -7,7 +7,7 @@ from turngraph.live.registry import resolver
 from turngraph.model.base import Internal, Record
 from turngraph.model.records import ApiError, Capture
 
-from .parsed_requests import request_of
+from .parsed_requests import request_of, requests_at_hand
 
 
 class Problem(Record):
@@ -40,7 +40,7 @@ def problems(capture: Capture, context: Context) -> list[Problem] | None:
         return None
     return [
         Problem(**vars(fault), capture_id=capture.id, turn_id=capture.turn_id)
-        for fault in problems_in(request)
+        for fault in problems_in(request, others=requests_at_hand(context.store))
     ]
 
 

@@ -7,7 +7,7 @@ from typing import Any
 from turngraph.diagnosis.elements import Element, Run, member
 from turngraph.diagnosis.replay import alterations, substance
 from turngraph.diagnosis.rule import Fault
-from turngraph.diagnosis.rules import content, parameters, reasoning, signatures, tool_calls
+from turngraph.diagnosis.rules import content, orphans, parameters, reasoning, signatures, tool_calls
 from turngraph.dialects.fields import as_dict
 from turngraph.model.conversation import Part, Reply
 from turngraph.model.jsondata import at_pointer
@@ -32,7 +32,7 @@ _TRAITS: Mapping[str, Callable[[Part], Hashable]] = {
     tool_calls.BAD_TOOL_NAME.code: lambda part: (part.kind, part.name),
     tool_calls.BAD_TOOL_ARGUMENTS.code: lambda part: (part.kind, part.text),
     reasoning.REASONING_MISSING.code: substance,
-    reasoning.REASONING_ORPHANED.code: substance,
+    orphans.REASONING_ORPHANED.code: substance,
     signatures.REASONING_MODIFIED.code: substance,
     signatures.REASONING_BAD_SIGNATURE.code: substance,
 }
@@ -56,7 +56,7 @@ def attribute(fault: Fault, element: Element, replay: Run, reply: Reply) -> Orig
 def _came_so(code: str, element: Element, replay: Run, sent: list[Part]) -> bool:
     if code == reasoning.REASONING_MISSING.code:
         return _proofs(sent) == _proofs(replay.parts)
-    if code == reasoning.REASONING_ORPHANED.code:
+    if code == orphans.REASONING_ORPHANED.code:
         return bool(sent) and sent[-1].kind is PartKind.REASONING
     if not isinstance(element, Part) or element.pointer == replay.messages[0].pointer:
         if code == content.EMPTY_CONTENT.code:

@@ -1,10 +1,10 @@
 """Ways to walk a request: its parts, its turns, and the whole element that holds a place."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
-from itertools import groupby
 from typing import Any
 
+from turngraph.diagnosis.walks import shared_walk
 from turngraph.model.conversation import Part, Request, ToolDefinition, Utterance
 from turngraph.model.jsondata import child_pointer, pointer_steps
 from turngraph.model.kinds import PartKind
@@ -15,22 +15,28 @@ Element = Part | Utterance | ToolDefinition
 WRAPPERS = ("request", "generateContentRequest", "generate_content_request")
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Run:
     """Consecutive messages from one side, which Anthropic reads as a single turn."""
 
     by_model: bool
     messages: list[Utterance]
-
-    @property
-    def parts(self) -> list[Part]:
-        return [part for message in self.messages for part in message.parts]
+    parts: list[Part]
 
 
+@shared_walk
 def runs(request: Request) -> list[Run]:
-    spoken = (message for message in request.messages if message.role != "system")
-    sides = groupby(spoken, key=lambda message: message.role == "assistant")
-    return [Run(by_model, list(messages)) for by_model, messages in sides]
+    found: list[Run] = []
+    for message in request.messages:
+        if message.role == "system":
+            continue
+        by_model = message.role == "assistant"
+        if found and found[-1].by_model == by_model:
+            found[-1].messages.append(message)
+            found[-1].parts += message.parts
+        else:
+            found.append(Run(by_model, [message], message.parts.copy()))
+    return found
 
 
 def member(value: Any, *keys: str) -> Any:
@@ -41,19 +47,34 @@ def member(value: Any, *keys: str) -> Any:
 
 
 def type_of(element: Element) -> str | None:
-    tag = member(element.raw, "type")
+    tag = element.raw.get("type") if isinstance(element.raw, dict) else None
     return tag if isinstance(tag, str) else None
 
 
+def item_id(item: Utterance) -> str | None:
+    value = member(item.raw, "id")
+    return value if isinstance(value, str) else None
+
+
+@shared_walk
 def message_parts(request: Request) -> list[Part]:
     return [part for message in request.messages for part in message.parts]
 
 
-def every_part(request: Request) -> Iterator[Part]:
+@shared_walk
+def every_part(request: Request) -> list[Part]:
     """System prompt, then messages. A tool result comes after the blocks inside it."""
+    found: list[Part] = []
     for part in (*request.system, *message_parts(request)):
-        yield from part.children
-        yield part
+        found += part.children
+        found.append(part)
+    return found
+
+
+@shared_walk
+def calls_in(request: Request) -> list[Part]:
+    """The calls in the history that the client must answer."""
+    return client_calls(message_parts(request))
 
 
 def client_calls(parts: Iterable[Part]) -> list[Part]:

@@ -6,6 +6,7 @@ from itertools import pairwise, takewhile
 
 from turngraph.diagnosis.elements import client_calls, client_results, member, message_parts, runs, type_of
 from turngraph.diagnosis.servers import ANTHROPIC, CHAT, GEMINI
+from turngraph.diagnosis.walks import shared_walk
 from turngraph.model.conversation import Part, Request, Utterance
 from turngraph.model.kinds import PartKind
 
@@ -16,12 +17,15 @@ class Unpaired:
     results: list[Part] = field(default_factory=list)
 
     def add_by_id(self, calls: list[Part], results: list[Part], in_time: list[Part] | None = None) -> None:
+        if not calls and not results:
+            return
         asked = {call.call_id for call in calls}
         answered = {result.call_id for result in (results if in_time is None else in_time)}
         self.calls += [call for call in calls if call.call_id not in answered]
         self.results += [result for result in results if result.call_id not in asked]
 
 
+@shared_walk
 def unpaired(request: Request) -> Unpaired:
     """The calls and results that have no partner where the provider looks for it."""
     pair = {ANTHROPIC: _by_turn, CHAT: _by_tool_messages, GEMINI: _by_count}.get(request.dialect, _anywhere)
@@ -40,8 +44,9 @@ def is_item_reference(message: Utterance) -> bool:
 def _by_turn(request: Request) -> Unpaired:
     found = Unpaired()
     for before, after in pairwise([[], *(run.parts for run in runs(request)), []]):
-        opening = list(takewhile(lambda part: part.kind is PartKind.TOOL_RESULT, after))
-        found.add_by_id(client_calls(before), client_results(after), in_time=opening)
+        calls = client_calls(before)
+        opening = list(takewhile(lambda part: part.kind is PartKind.TOOL_RESULT, after)) if calls else []
+        found.add_by_id(calls, client_results(after), in_time=opening)
     return found
 
 

@@ -73,6 +73,8 @@ class Rule:
     # A looser pattern, for wordings never seen. It counts only for a defect that the request shows.
     topic: str | None = None
     find: Callable[[Request], Iterable[Suspect]] = lambda request: ()
+    # Where `find` judges a message only by the model, the path, and the runs of messages on either side.
+    local_in: tuple[str, ...] = ()
     # Suspects that only the provider's message can raise.
     heard: Callable[[Request, Complaint], Iterable[Suspect]] = lambda request, complaint: ()
     # Only the provider can check this rule, so its word stands even where no element can be named.

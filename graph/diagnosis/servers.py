@@ -9,6 +9,7 @@ ANTHROPIC = "anthropic"
 CHAT = "openai-chat"
 RESPONSES = "openai-responses"
 GEMINI = "gemini"
+ALL_FOUR = (ANTHROPIC, CHAT, RESPONSES, GEMINI)
 
 Version = tuple[int, int]
 

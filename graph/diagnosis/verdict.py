@@ -8,6 +8,7 @@ from turngraph.diagnosis.problems import problems
 from turngraph.diagnosis.rule import UNSURE, Evidence, Fault, Rule, Suspect
 from turngraph.diagnosis.rules.catalogue import RULES
 from turngraph.diagnosis.rules.overflow import overflow
+from turngraph.diagnosis.walks import settled
 from turngraph.model.conversation import Failure, Request
 from turngraph.model.kinds import ErrorKind, Verdict
 
@@ -57,7 +58,7 @@ def judge(request: Request | None, failure: Failure) -> Judgement:
     elif request is None:
         cause = next((rule.fault() for rule in RULES if matches(rule.wording, spoken(failure))), None)
     else:
-        cause = _cause(request, failure)
+        cause = _cause(settled(request), failure)
     return Judgement(Verdict.EXPLAINED if cause else Verdict.UNEXPLAINED, cause)
 
 

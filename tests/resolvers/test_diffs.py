@@ -1,4 +1,5 @@
 from support.requests import MARKER, A, C
+from turngraph.dialects.registry import DIALECTS
 from turngraph.model.usage import Usage
 from turngraph.testing import Answer, Conversation, Fault
 
@@ -53,3 +54,19 @@ def test_problems_on_a_call_that_succeeded_make_no_error(service):
     found = [capture["problems"] for capture in service.nodes("captures", "problems { code origin }")]
     assert found == [[{"code": "empty-content", "origin": "CLIENT"}], None]
     assert service.nodes("turns", "errors { id }")[0] == {"errors": []}
+
+
+def test_a_page_of_turns_reads_each_message_about_once(service, monkeypatch):
+    chats = [Conversation(A).user(f"Task {number}.") for number in range(3)]
+    for step in range(8):
+        for number, chat in enumerate(chats):
+            service.converse(chat, Answer(f"Step {step} of task {number}."))
+            chat.user("Go on.")
+    service.nodes("turns", "id")
+    read, read_message = [], DIALECTS[A].read_message
+    monkeypatch.setattr(
+        DIALECTS[A], "read_message", lambda *given: read.append(given) or read_message(*given)
+    )
+
+    service.nodes("turns", "diff { kind } cacheBreak { kind } captures { problems { code } }")
+    assert 0 < len(read) <= sum(len(chat.history) for chat in chats)

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from turngraph.diagnosis.elements import Element, every_part, member, type_of, within
 from turngraph.diagnosis.rule import Evidence, Rule, Suspect, shown_if
 from turngraph.diagnosis.servers import ANTHROPIC
+from turngraph.diagnosis.walks import shared_walk
 from turngraph.model.conversation import Part, Request
 from turngraph.model.kinds import PartKind
 
@@ -19,10 +20,12 @@ class Marker(NamedTuple):
     lasts_an_hour: bool
 
 
+@shared_walk
 def markers(request: Request) -> list[Marker]:
     """The markers on blocks, in the order of the cached prefix: tools, system, messages."""
     elements: list[Element] = [*request.tools, *every_part(request)]
-    found = {element.pointer: member(element.raw, "cache_control") for element in elements}
+    marked = (each for each in elements if isinstance(each.raw, dict) and "cache_control" in each.raw)
+    found = {element.pointer: element.raw["cache_control"] for element in marked}
     return [_marker(pointer, control) for pointer, control in found.items() if control is not None]
 
 
@@ -59,7 +62,7 @@ def _bad_automatic(
     """The top-level marker falls on the last block that can be cached, and is free if that has one too."""
     cacheable = (
         part
-        for part in reversed(list(every_part(request)))
+        for part in reversed(every_part(request))
         if not _is_thinking(part) and (part.text or part.kind is not PartKind.TEXT)
     )
     target = next((part.pointer for part in cacheable), None)

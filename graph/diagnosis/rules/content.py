@@ -9,7 +9,7 @@ import msgspec
 from turngraph.diagnosis.complaint import Complaint
 from turngraph.diagnosis.elements import Elements, every_part, member, type_of, unwrapped
 from turngraph.diagnosis.rule import Evidence, Rule, Suspect, any_of, shown_if, without
-from turngraph.diagnosis.servers import ANTHROPIC, CHAT, GEMINI, Server, on_alibaba, server_of
+from turngraph.diagnosis.servers import ALL_FOUR, ANTHROPIC, CHAT, GEMINI, Server, on_alibaba, server_of
 from turngraph.model.conversation import Request, Utterance
 from turngraph.model.jsondata import child_pointer
 from turngraph.model.kinds import PartKind
@@ -56,13 +56,15 @@ def _empty_blocks(request: Request) -> Iterator[Suspect]:
 
 
 def _empty_message(request: Request, message: Utterance) -> Iterator[Suspect]:
+    content = member(message.raw, "content")
+    if content and not (isinstance(content, str) and content.isspace()):
+        return
     if message.role == "system" or member(message.raw, "role") in (None, "tool", "function"):
         return
     if member(message.raw, "tool_calls") or member(message.raw, "function_call"):
         return
     final_prefill = message is request.messages[-1] and message.role == "assistant"
     evidence = shown_if(request.dialect == ANTHROPIC and not final_prefill)
-    content = member(message.raw, "content")
     if content in ("", [], None):
         yield Suspect(message.pointer, "This message has no content.", evidence, about=_EMPTY_MESSAGE)
     elif isinstance(content, str) and content.isspace():
@@ -143,6 +145,7 @@ EMPTY_CONTENT = Rule(
     ),
     topic=without(r"\b(name|id|signature|tools)\b", rf"({_HOLDER}).*({_NOTHING})|({_NOTHING}).*({_HOLDER})"),
     find=_empty_content,
+    local_in=ALL_FOUR,
     heard=_empty_once_translated,
 )
 
@@ -160,4 +163,5 @@ LONE_SURROGATE = Rule(
         r"hex escape",
     ),
     find=_lone_surrogates,
+    local_in=ALL_FOUR,
 )

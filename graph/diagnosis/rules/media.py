@@ -16,6 +16,8 @@ _LONGEST_SIDE = 8000
 _MANY_IMAGES = 20
 _LONGEST_SIDE_AMONG_MANY = 2000
 _MOST_BYTES = 5 * 1024 * 1024
+# Only a JPEG with much metadata gives its size later than this.
+_HEADER_LENGTH = 4096
 _DOWNSCALE = "Downscale the image before sending it."
 
 
@@ -30,11 +32,10 @@ def _bad_images(request: Request) -> Iterator[Suspect]:
 
 def _defects(pointer: str, source: dict[str, Any], among_many: bool) -> Iterator[Suspect]:
     encoded, declared = source.get("data"), source.get("media_type")
-    try:
-        data = base64.b64decode("".join(encoded.split()) + "==" if isinstance(encoded, str) else "")
-    except ValueError:
-        data = b""
-    picture = sniff(data)
+    encoded = encoded if isinstance(encoded, str) else ""
+    picture = sniff(_decoded(encoded[:_HEADER_LENGTH]))
+    if picture and not picture.width:
+        picture = sniff(_decoded(encoded))
     if picture is None:
         explanation = "The data is not a JPEG, PNG, GIF or WebP image in plain base64."
         yield Suspect(pointer, explanation, fix="Convert the image, and send it without a data: prefix.")
@@ -50,12 +51,25 @@ def _defects(pointer: str, source: dict[str, Any], among_many: bool) -> Iterator
         crowd = f" in a request with over {_MANY_IMAGES} images" if among_many else ""
         explanation = f"The image is {picture.width} by {picture.height} px; a side may be {limit}{crowd}."
         yield Suspect(pointer, explanation, about="dimension|pixels", fix=_DOWNSCALE)
-    if len(encoded or "") > _MOST_BYTES:
+    if len(encoded) > _MOST_BYTES:
         # Reports differ on whether the limit is on the image or on its base64.
-        explanation = f"The image takes {len(encoded or ''):,} bytes as base64, over the limit of 5 MB."
+        explanation = f"The image takes {len(encoded):,} bytes as base64, over the limit of 5 MB."
         yield Suspect(
-            pointer, explanation, shown_if(len(data) > _MOST_BYTES), about=r"\bMB\b|bytes", fix=_DOWNSCALE
+            pointer,
+            explanation,
+            shown_if(len(encoded) * 3 // 4 > _MOST_BYTES),
+            about=r"\bMB\b|bytes",
+            fix=_DOWNSCALE,
         )
+
+
+def _decoded(encoded: str) -> bytes:
+    joined = "".join(encoded.split())
+    try:
+        # A cut may leave one character, which is no byte.
+        return base64.b64decode((joined[:-1] if len(joined) % 4 == 1 else joined) + "==")
+    except ValueError:
+        return b""
 
 
 BAD_IMAGE = Rule(

@@ -9,6 +9,7 @@ from turngraph.diagnosis.elements import client_calls, member, runs
 from turngraph.diagnosis.excerpts import quoted
 from turngraph.diagnosis.rule import Evidence, Rule, Suspect, all_of, any_of, shown_if
 from turngraph.diagnosis.servers import (
+    ALL_FOUR,
     ANTHROPIC,
     CHAT,
     GEMINI,
@@ -125,5 +126,6 @@ ROLE_ORDER = Rule(
     ),
     topic=all_of(r"\b(role|turn|message)s?\b", r"\border\b|\bafter\b|follow|sequence"),
     find=_out_of_order,
+    local_in=ALL_FOUR,
     heard=_roles_named,
 )

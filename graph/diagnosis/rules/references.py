@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from turngraph.diagnosis.elements import member, message_parts, parameter, type_of, unwrapped
+from turngraph.diagnosis.complaint import Complaint
+from turngraph.diagnosis.elements import item_id, member, message_parts, parameter, type_of, unwrapped
 from turngraph.diagnosis.excerpts import quoted
 from turngraph.diagnosis.rule import Evidence, Rule, Suspect, all_of, any_of, shown_if
-from turngraph.diagnosis.rules.reasoning import item_id
 from turngraph.diagnosis.servers import GEMINI, RESPONSES, Server, server_of
 from turngraph.model.conversation import Part, Request
 
@@ -29,7 +29,7 @@ _NO_MODEL = any_of(
 )
 
 
-def _unknown_references(request: Request) -> Iterator[Suspect]:
+def _unknown_references(request: Request, complaint: Complaint) -> Iterator[Suspect]:
     # With the model in the URL there is no element to blame.
     pointer = "/model" if "model" in request.raw and request.dialect != GEMINI else None
     if "/deployments/" in request.path:
@@ -66,19 +66,26 @@ def _unknown_state(request: Request) -> Iterator[Suspect]:
 
 
 def _unknown_items(request: Request) -> Iterator[Suspect]:
-    stateless = request.raw.get("store") is False
     for item in request.messages:
-        if not (name := item_id(item)):
-            continue
-        if stateless and type_of(item) == "reasoning" and not member(item.raw, "encrypted_content"):
+        if name := item_id(item):
+            explanation = f"The provider holds no item {quoted(name)}."
+            fix = "Send the item whole and without its id, or drop it."
+            yield Suspect(item.pointer, explanation, Evidence.POSSIBLE, (name,), _NO_ITEM, fix)
+
+
+def _unstored_reasoning(request: Request) -> Iterator[Suspect]:
+    if request.dialect != RESPONSES or request.raw.get("store") is not False:
+        return
+    for item in request.messages:
+        if (
+            type_of(item) == "reasoning"
+            and (name := item_id(item))
+            and not member(item.raw, "encrypted_content")
+        ):
             explanation = f"With `store: false`, reasoning item {quoted(name)} needs its `encrypted_content`."
             fix = 'Request `include: ["reasoning.encrypted_content"]` and send it back, or drop the item.'
             evidence = shown_if(server_of(request) is Server.OPENAI)
             yield Suspect(item.pointer, explanation, evidence, (name,), _NO_ITEM, fix)
-        else:
-            explanation = f"The provider holds no item {quoted(name)}."
-            fix = "Send the item whole and without its id, or drop it."
-            yield Suspect(item.pointer, explanation, Evidence.POSSIBLE, (name,), _NO_ITEM, fix)
 
 
 UNKNOWN_REFERENCE = Rule(
@@ -92,6 +99,7 @@ UNKNOWN_REFERENCE = Rule(
     fix="Correct the name, or send the thing itself in place of its id.",
     wording=any_of(_NO_ITEM, _NO_STORED_REPLY, _NO_CONVERSATION, _NO_CACHE, _NO_ENTITY, _NO_MODEL),
     topic=all_of(r"\bitems?\b|\brs_", rf"{_ABSENT}|unknown|not (be found|stored|persisted)"),
-    find=_unknown_references,
+    find=_unstored_reasoning,
+    heard=_unknown_references,
     taken_on_trust=True,
 )

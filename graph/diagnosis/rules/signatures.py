@@ -3,10 +3,9 @@
 from collections.abc import Iterator
 
 from turngraph.diagnosis.complaint import Complaint
-from turngraph.diagnosis.elements import member, message_parts, runs, type_of
+from turngraph.diagnosis.elements import item_id, member, message_parts, runs, type_of
 from turngraph.diagnosis.rule import Evidence, Rule, Suspect, all_of, any_of, shown_if
-from turngraph.diagnosis.rules.reasoning import item_id
-from turngraph.diagnosis.servers import ANTHROPIC, RESPONSES, Server, server_of
+from turngraph.diagnosis.servers import ALL_FOUR, ANTHROPIC, RESPONSES, Server, server_of
 from turngraph.model.conversation import Request
 from turngraph.model.kinds import PartKind
 
@@ -37,8 +36,10 @@ def _unsigned(request: Request) -> Iterator[Suspect]:
         return
     evidence = shown_if(server_of(request) is Server.ANTHROPIC)
     for part in message_parts(request):
-        proof = {"thinking": "signature", "redacted_thinking": "data"}.get(type_of(part) or "")
-        if proof and not member(part.raw, proof):
+        if part.kind is not PartKind.REASONING:
+            continue
+        proof = "signature" if type_of(part) == "thinking" else "data"
+        if not member(part.raw, proof):
             explanation = (
                 f"This thinking block has no `{proof}`: it was cut off, or came from another provider."
             )
@@ -116,6 +117,7 @@ REASONING_BAD_SIGNATURE = Rule(
     ),
     topic=all_of("signature", "thinking|reasoning|block"),
     find=_unsigned,
+    local_in=ALL_FOUR,
     heard=_unverified,
     first_of_several=True,
     taken_on_trust=True,

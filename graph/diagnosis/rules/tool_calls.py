@@ -5,11 +5,27 @@ import re
 from collections.abc import Iterator
 
 from turngraph.diagnosis.complaint import Complaint
-from turngraph.diagnosis.elements import client_calls, client_results, member, message_parts, type_of
+from turngraph.diagnosis.elements import (
+    calls_in,
+    client_results,
+    member,
+    message_parts,
+    type_of,
+)
 from turngraph.diagnosis.excerpts import quoted
 from turngraph.diagnosis.rule import Evidence, Rule, Suspect, all_of, any_of, shown_if, without
-from turngraph.diagnosis.servers import ANTHROPIC, CHAT, GEMINI, RESPONSES, Server, named_server, server_of
+from turngraph.diagnosis.servers import (
+    ALL_FOUR,
+    ANTHROPIC,
+    CHAT,
+    GEMINI,
+    RESPONSES,
+    Server,
+    named_server,
+    server_of,
+)
 from turngraph.model.conversation import Part, Request, ToolDefinition
+from turngraph.model.jsondata import loads_or_none
 from turngraph.model.kinds import PartKind
 
 _FOREIGN_CHARACTER = re.compile(r"[^a-zA-Z0-9_-]")
@@ -23,6 +39,7 @@ _BAD_NAME = rf"\bname{_BAD_STRING}"
 _CALL_ID = r"(\b|call_|use_)ids?\b"
 _TOO_LONG = r"long|length|at most|\{1,\d+\}"
 _LENGTH_LIMIT = re.compile(r"id: string too long.{0,40}maximum length (\d{1,4})")
+_NINE_LONG = r"length of 9\b"
 _TWO_RESULTS = r"must have a single result|duplicate value for tool_call_id"
 _JSON_ERROR = r"line \d+ column \d+|unterminated string|json"
 
@@ -54,7 +71,7 @@ def _bad_ids(request: Request) -> Iterator[Suspect]:
     if request.dialect == GEMINI:
         return
     server, longest = server_of(request), _LONGEST_ID.get(request.dialect)
-    for call in client_calls(message_parts(request)):
+    for call in calls_in(request):
         call_id = call.call_id or ""
         defects = []
         if longest and len(call_id) > longest:
@@ -64,25 +81,32 @@ def _bad_ids(request: Request) -> Iterator[Suspect]:
             refused = request.dialect == ANTHROPIC and server is Server.ANTHROPIC
             refused |= request.dialect == RESPONSES and server is Server.OPENAI and call.call_id == ""
             defects.append(("must be made of letters, digits, _ and -", refused, r"pattern|empty|characters"))
-        if request.dialect == CHAT and not re.fullmatch(r"[a-zA-Z0-9]{9}", call_id):
-            defects.append(
-                ("must be exactly 9 letters or digits", server is Server.MISTRAL, r"length of 9\b")
-            )
         for defect, refused, about in defects:
             explanation = f"Call id {quoted(call_id)} {defect}."
             yield Suspect(call.pointer, explanation, shown_if(refused), (call_id,), about)
+    if request.dialect == CHAT and server is Server.MISTRAL:
+        yield from _not_for_mistral(request, Evidence.SHOWN)
+
+
+def _not_for_mistral(request: Request, evidence: Evidence) -> Iterator[Suspect]:
+    for call in calls_in(request):
+        if not re.fullmatch(r"[a-zA-Z0-9]{9}", call.call_id or ""):
+            explanation = f"Call id {quoted(call.call_id)} must be exactly 9 letters or digits."
+            yield Suspect(call.pointer, explanation, evidence, (call.call_id,), _NINE_LONG)
 
 
 def _id_named(request: Request, complaint: Complaint) -> Iterator[Suspect]:
     """The provider may object to the id in the result, but the call is where it came in."""
+    if complaint.says(_NINE_LONG):
+        yield from _not_for_mistral(request, Evidence.LIKELY)
     if not complaint.places and (limit := _LENGTH_LIMIT.search(complaint.words)):
-        for call in client_calls(message_parts(request)):
+        for call in calls_in(request):
             if len(call.call_id or "") > int(limit[1]):
                 explanation = f"Call id {quoted(call.call_id)} has over {limit[1]} characters."
                 yield Suspect(call.pointer, explanation, Evidence.LIKELY)
     if not complaint.says(rf"[._]id{_BAD_STRING}"):
         return
-    first_calls = {call.call_id: call for call in reversed(client_calls(message_parts(request)))}
+    first_calls = {call.call_id: call for call in reversed(calls_in(request))}
     named = [
         part if part.kind is PartKind.TOOL_CALL else first_calls.get(part.call_id, part)
         for part in complaint.parts_named()
@@ -99,7 +123,7 @@ def _bad_names(request: Request) -> Iterator[Suspect]:
     server = server_of(request)
     checked = server not in (Server.OPEN_WEIGHTS, Server.UNKNOWN, Server.GOOGLE) and request.dialect != GEMINI
     longest = 64 if request.dialect == CHAT and server is not Server.ANTHROPIC else 128
-    named: list[ToolDefinition | Part] = [*request.tools, *client_calls(message_parts(request))]
+    named: list[ToolDefinition | Part] = [*request.tools, *calls_in(request)]
     for element in named:
         if element.server_side or type_of(element) not in _NAMED_TYPES:
             continue
@@ -129,7 +153,7 @@ def _name_named(request: Request, complaint: Complaint) -> Iterator[Suspect]:
         element = complaint.elements.get(place.pointer)
         pointer = place.pointer
         if isinstance(element, Part) and element.kind is PartKind.TOOL_RESULT:
-            calls = client_calls(message_parts(request))
+            calls = calls_in(request)
             same = (call for call in calls if (call.call_id, call.name) == (element.call_id, element.name))
             pointer = next(same, element).pointer
         elif not pointer.startswith("/tools/"):
@@ -144,7 +168,7 @@ def _bad_arguments(request: Request) -> Iterator[Suspect]:
         return
     # OpenAI takes any text. vLLM parses it for the chat template, under whatever name it serves a model.
     parsed_by_server = named_server(request) in (Server.OPEN_WEIGHTS, Server.UNKNOWN)
-    for call in client_calls(message_parts(request)):
+    for call in calls_in(request):
         arguments = member(member(call.raw, "function") or call.raw, "arguments")
         if isinstance(arguments, str) and (error := _json_error(arguments)):
             explanation = (
@@ -156,6 +180,8 @@ def _bad_arguments(request: Request) -> Iterator[Suspect]:
 
 def _json_error(text: str) -> str | None:
     """In the standard parser's words, which vLLM passes on."""
+    if loads_or_none(text) is not None:
+        return None
     try:
         json.loads(text)
     except json.JSONDecodeError as error:
@@ -199,6 +225,7 @@ BAD_TOOL_ID = Rule(
     ),
     topic=all_of(_CALL_ID, r"invalid|long|length|pattern|characters|format|alphanumeric"),
     find=_bad_ids,
+    local_in=ALL_FOUR,
     heard=_id_named,
 )
 
@@ -227,6 +254,7 @@ BAD_TOOL_NAME = Rule(
         ),
     ),
     find=_bad_names,
+    local_in=ALL_FOUR,
     heard=_name_named,
 )
 
@@ -247,4 +275,5 @@ BAD_TOOL_ARGUMENTS = Rule(
         r"request body", r"line \d+ column \d+|unterminated string|arguments.*json|json.*arguments"
     ),
     find=_bad_arguments,
+    local_in=ALL_FOUR,
 )

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from turngraph.diagnosis.complaint import Complaint
-from turngraph.diagnosis.elements import client_calls, client_results, leading, message_parts
+from turngraph.diagnosis.elements import calls_in, client_calls, client_results, leading, message_parts
 from turngraph.diagnosis.excerpts import quoted
 from turngraph.diagnosis.pairing import continues_stored_state, is_item_reference, unpaired
 from turngraph.diagnosis.rule import Evidence, Rule, Suspect, all_of, any_of, shown_if
@@ -79,7 +79,7 @@ def _unpaired_server_tools(request: Request, complaint: Complaint, kind: PartKin
 def _stored_call_without_result(request: Request, complaint: Complaint) -> Iterator[Suspect]:
     match = _UNANSWERED_ID.search(complaint.message)
     call_id = match[1] if match else None
-    if call_id and any(call.call_id == call_id for call in client_calls(message_parts(request))):
+    if call_id and any(call.call_id == call_id for call in calls_in(request)):
         return
     call = f"Tool call {quoted(call_id)}" if call_id else "A tool call"
     explanation = f"{call} is held by the server, and this request sends no output for it."
@@ -99,7 +99,7 @@ def _results_without_call(request: Request) -> Iterator[Suspect]:
         continues_stored_state(request) or any(map(is_item_reference, request.messages))
     )
     where = _WHERE_CALLS_ARE.get(request.dialect, "in the input or the stored conversation")
-    calling = {_index(call) for call in client_calls(message_parts(request))}
+    calling = {_index(call) for call in calls_in(request)}
     for result in results:
         about = None
         if request.dialect == GEMINI:
@@ -160,6 +160,7 @@ CALL_WITHOUT_RESULT = Rule(
         rf"|({_RESULT})\w* (is |are )?(missing|required)",
     ),
     find=_calls_without_result,
+    local_in=(ANTHROPIC, CHAT, GEMINI),
     heard=_unseen_call_without_result,
 )
 
@@ -196,5 +197,6 @@ RESULT_WITHOUT_CALL = Rule(
         r"|(without|no) (an? )?(tool|function)?.?call|must follow",
     ),
     find=_results_without_call,
+    local_in=(ANTHROPIC, CHAT, GEMINI),
     heard=_unseen_result_without_call,
 )
