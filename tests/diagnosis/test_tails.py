@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from support.message_faults import MESSAGE_FAULTS
 from support.planting import Site
-from support.requests import A, tool_loop
+from support.requests import A, C, tool_loop
 from support.tool_faults import TOOL_FAULTS
 from turngraph.diagnosis.problems import problems
 from turngraph.diagnosis.tails import unchecked_tail
@@ -40,3 +40,13 @@ def test_only_the_end_of_a_history_sent_again_is_checked():
     old = read_resent(DIALECTS[A], json.dumps(chat.body()).encode(), chat.path, ())
     new = read_resent(DIALECTS[A], json.dumps(chat.assistant("Done.").body()).encode(), chat.path, [old])
     assert unchecked_tail(new.request, [old.request]).request.messages == new.request.messages[-4:]
+
+
+def test_a_history_cut_between_parallel_results_leaves_a_shared_call_unanswered():
+    chat = tool_loop(C, rounds=ROUNDS)
+    old = read_resent(DIALECTS[C], json.dumps(chat.body()).encode(), chat.path, ())
+    checked = settled(old.request)
+    assert problems(checked) == []
+    del chat.history[-1]
+    new = read_resent(DIALECTS[C], json.dumps(chat.body()).encode(), chat.path, [old])
+    assert [fault.code for fault in problems(new.request, others=[checked])] == ["tool-call-without-result"]

@@ -69,4 +69,4 @@ def test_a_page_of_turns_reads_each_message_about_once(service, monkeypatch):
     )
 
     service.nodes("turns", "diff { kind } cacheBreak { kind } captures { problems { code } }")
-    assert 0 < len(read) <= sum(len(chat.history) for chat in chats)
+    assert 0 < sum(bool(element) for element, _ in read) <= sum(len(chat.history) for chat in chats)
