@@ -1,6 +1,8 @@
 """Chooses the way to redirect a command."""
 
+import re
 from collections.abc import Mapping, Sequence
+from itertools import takewhile
 from pathlib import Path
 
 from turngraph.cli.launcher.claude_code import plan_claude_code
@@ -21,10 +23,15 @@ _PLANNERS = {
 }
 _RUNNERS = ("npx", "bunx", "pnpx", "node", "bun", "pnpm", "yarn", "npm")
 _RUNNER_WORDS = ("dlx", "exec", "x")
+# These run the rest of the command line as it is.
+_PREFIXES = ("timeout", "nice", "nohup", "time", "stdbuf", "caffeinate")
+_PREFIX_ARGUMENT = re.compile(r"-.*|[\d.]+[smhd]?")
+_ASSIGNMENT = re.compile(r"([A-Za-z_]\w*)=(.*)", re.DOTALL)
 _LOOPBACK = ("127.0.0.1", "localhost")
 
 
 def plan_launch(command: Sequence[str], environment: Mapping[str, str], folder: Path) -> Plan:
+    command, environment = _without_env(command, environment)
     environment = {**environment, **_no_proxy(environment)}
     at = _program_position(command)
     planner = _PLANNERS.get(_program_name(command[at]), plan_variables)
@@ -37,11 +44,27 @@ def _program_name(word: str) -> str:
     return name.removesuffix(".exe").removesuffix(".cmd")
 
 
-def _program_position(command: Sequence[str]) -> int:
-    if _program_name(command[0]) not in _RUNNERS:
-        return 0
-    words = enumerate(command[1:], start=1)
-    return next((at for at, word in words if not word.startswith("-") and word not in _RUNNER_WORDS), 0)
+def _without_env(
+    command: Sequence[str], environment: Mapping[str, str]
+) -> tuple[Sequence[str], Mapping[str, str]]:
+    """What `env NAME=VALUE` sets would replace our variables, or move the agent's settings unseen."""
+    if _program_name(command[0]) != "env":
+        return command, environment
+    assigned = [found for found in takewhile(bool, map(_ASSIGNMENT.fullmatch, command[1:])) if found]
+    rest = command[1 + len(assigned) :]
+    if not rest or rest[0].startswith("-"):
+        return command, environment
+    return rest, {**environment, **{found[1]: found[2] for found in assigned}}
+
+
+def _program_position(command: Sequence[str], start: int = 0) -> int:
+    name, words = _program_name(command[start]), enumerate(command[start + 1 :], start + 1)
+    if name in _PREFIXES:
+        at = next((at for at, word in words if not _PREFIX_ARGUMENT.fullmatch(word)), None)
+        return start if at is None else _program_position(command, at)
+    if name not in _RUNNERS:
+        return start
+    return next((at for at, word in words if not word.startswith("-") and word not in _RUNNER_WORDS), start)
 
 
 def _no_proxy(environment: Mapping[str, str]) -> dict[str, str]:

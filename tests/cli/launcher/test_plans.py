@@ -143,6 +143,7 @@ OURS = ["-c", f'model_providers.work.base_url="{PROXY}/work/v1"']
     ("before", "after", "upstream"),
     [
         (["codex"], ["exec", "hi"], GATEWAY),
+        (["timeout", "-k", "5", "1.5m", "nice", "npx", "codex"], ["exec", "hi"], GATEWAY),
         (["npx", "-y", "@openai/codex@latest"], ["--profile", "other"], "https://other.example"),
         (
             ["codex", "exec", "-c", "model_providers.work.base_url=https://flag.example/v1"],
@@ -190,6 +191,27 @@ def test_pis_configured_and_chosen_providers_are_routed(plan):
     assert routes["https://api.groq.com/openai"] == f"{PROXY}/groq"
 
 
-@pytest.mark.parametrize("command", [["pi", "install", "x"], ["python", "pi"], ["node", "pi.js"], ["npx"]])
+@pytest.mark.parametrize(
+    "command",
+    [
+        ["pi", "install", "x"],
+        ["python", "pi"],
+        ["node", "pi.js"],
+        ["npx"],
+        ["timeout", "9", "cat", "pi"],
+        ["nice"],
+        ["env"],
+        ["env", "A=1"],
+        ["env", "-i", "pi"],
+    ],
+)
 def test_commands_that_are_no_agent_session_keep_their_arguments(plan, command):
     assert launch(plan(*command)).command == command
+
+
+def test_variables_set_with_env_count_as_the_commands_own(plan):
+    planned = plan("env", f"ANTHROPIC_BASE_URL={GATEWAY}", "A=b=c", "python", "B=1")
+    command, environment = launch(planned)
+
+    assert (command, planned.upstreams["anthropic"]) == (["python", "B=1"], GATEWAY)
+    assert (environment["ANTHROPIC_BASE_URL"], environment["A"]) == (f"{PROXY}/anthropic", "b=c")
