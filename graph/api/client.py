@@ -55,6 +55,7 @@ class Client(ABC):
         """
         from turngraph.intake.transport import RecordingTransport
 
+        _check_inner(inner, "handle_request")
         return RecordingTransport(self._tapping(session, provider), inner)
 
     def async_transport(
@@ -67,6 +68,7 @@ class Client(ABC):
         """As `transport`, for an `httpx2.AsyncClient`. It never blocks the event loop."""
         from turngraph.intake.transport import AsyncRecordingTransport
 
+        _check_inner(inner, "handle_async_request")
         return AsyncRecordingTransport(self._tapping(session, provider), inner)
 
     def close(self) -> None:
@@ -91,7 +93,10 @@ class Client(ABC):
 
         self._prepare_to_record()
         names = as_name(session), as_name(provider)
-        return lambda request: Tap(None if self._closed else self._sink, request, *names)
+        return lambda request: Tap(self._sink_or_reason(), request, *names)
+
+    def _sink_or_reason(self) -> CallSink | str:
+        return "Its turngraph is closed." if self._closed else self._sink
 
     @abstractmethod
     def _prepare_to_record(self) -> None: ...
@@ -104,3 +109,8 @@ class Client(ABC):
 
     @abstractmethod
     def _close(self) -> None: ...
+
+
+def _check_inner(inner: object, method: str) -> None:
+    if inner is not None and not hasattr(inner, method):
+        raise TypeError(f"`inner` is no httpx2 transport with {method}. To name a session, write session=…")

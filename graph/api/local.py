@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import inspect
+import os
 import threading
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
@@ -21,10 +22,15 @@ from turngraph.store.locations import default_store
 if TYPE_CHECKING:
     from starlette.types import ASGIApp
 
+    from turngraph.intake.transport_tap import CallSink
+
 H = TypeVar("H", bound=Handler)
 E = TypeVar("E", bound=EffectRunner)
 N = TypeVar("N", bound=Interceptor)
 T = TypeVar("T")
+
+# A fork has none of its parent's threads, and must not use its database connections.
+_FORKED = "This Turngraph was opened before the process forked. Open one in each process."
 
 
 class Turngraph(Client):
@@ -40,6 +46,7 @@ class Turngraph(Client):
         self._runtime = Runtime(store or default_store(), resolvers=list(map(Path, folders)), dev=dev)
         self._handling = threading.local()
         self._retaining = False
+        self._pid = os.getpid()
         super().__init__(self._runtime.recorder)
         if dev:
             try:
@@ -105,7 +112,7 @@ class Turngraph(Client):
 
     def _prepare_to_record(self) -> None:
         """Whoever adds to a store keeps it within its limits. A mere reader costs it no data."""
-        if not self._retaining:
+        if not self._retaining and os.getpid() == self._pid:
             self._runtime.upkeep.retain()
             self._retaining = True
 
@@ -116,10 +123,16 @@ class Turngraph(Client):
         return self._runtime.query(query, variables)
 
     def _close(self) -> None:
-        self._runtime.close()
+        if os.getpid() == self._pid:
+            self._runtime.close()
+
+    def _sink_or_reason(self) -> CallSink | str:
+        return super()._sink_or_reason() if os.getpid() == self._pid else _FORKED
 
     def _check_usable(self) -> None:
         super()._check_usable()
+        if os.getpid() != self._pid:
+            raise Refusal("FORKED", _FORKED)
         if getattr(self._handling, "now", False):
             message = (
                 "A handler or interceptor runs inside a transaction, so it cannot dispatch or query."

@@ -35,8 +35,9 @@ class CallSink(Protocol):
 
 class Tap:
     def __init__(
-        self, sink: CallSink | None, request: httpx2.Request, session: str | None, provider: str | None
+        self, sink: CallSink | str, request: httpx2.Request, session: str | None, provider: str | None
     ) -> None:
+        """In place of a sink, the reason why there is none."""
         self._sink = sink
         self._request = request
         # The sink, once it has taken the call.
@@ -61,8 +62,8 @@ class Tap:
 
     def begin(self, body: bytes | None) -> Iterator[float]:
         """Yields the seconds to wait for as long as the recorder is full. Then the call passes unrecorded."""
-        if self._sink is None:
-            logger.warning("A call was made but not recorded, since its turngraph is closed.")
+        if isinstance(self._sink, str):
+            logger.warning("A call was made but not recorded. %s", self._sink)
             return
         self._call.request_body = body if len(body or b"") <= limits.BODY_BYTES else None
         size = len(self._call.request_body or b"")

@@ -3,6 +3,7 @@ import gc
 import json
 import socket
 import threading
+from types import SimpleNamespace
 
 import httpx2
 import pytest
@@ -210,3 +211,22 @@ def test_a_timeout_is_recorded_as_the_proxy_would_see_it(graph, timeout, outcome
     with httpx2.Client(base_url="http://127.0.0.1", transport=transport) as client, pytest.raises(timeout):
         client.request(**request())
     assert captures(graph, "outcome") == [{"outcome": outcome}]
+
+
+def test_a_session_given_in_place_of_the_inner_transport_is_refused_at_once(graph):
+    with pytest.raises(TypeError, match="session="):
+        graph.transport("s1")
+    with pytest.raises(TypeError, match="handle_async_request"):
+        graph.async_transport(httpx2.HTTPTransport())
+
+
+def test_after_a_fork_calls_pass_and_their_loss_is_logged(store_location, provider, monkeypatch, caplog):
+    provider.add(Answer("Hi."))
+    with turngraph.Turngraph(store_location) as graph, monkeypatch.context() as forked:
+        forked.setattr("turngraph.api.local.os", SimpleNamespace(getpid=lambda: -1))
+        with client_for(graph, provider) as client:
+            assert client.request(**request()).status_code == 200
+        with pytest.raises(turngraph.Refusal, match="each process"):
+            graph.query("{ __typename }")
+
+    assert "not recorded. This Turngraph was opened before the process forked" in caplog.text
