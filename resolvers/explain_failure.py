@@ -4,10 +4,12 @@ from collections import Counter
 from collections.abc import Iterator
 
 from turngraph.diagnosis.briefing import Line, Priority, Query
+from turngraph.diagnosis.complaint import Complaint
 from turngraph.diagnosis.excerpts import counted, duration, one_line
 from turngraph.dialects.fields import json_text
 from turngraph.live.context import Context
 from turngraph.model.base import now
+from turngraph.model.conversation import Failure
 from turngraph.model.jsondata import at_pointer, dumps
 from turngraph.model.kinds import ErrorKind, Order, Outcome, Verdict
 from turngraph.model.records import ApiError, Capture, Turn
@@ -43,7 +45,8 @@ def headline(subject: Subject, context: Context) -> Iterator[Line | Query]:
     if record.request_id:
         yield Line(Priority.HIGH, f"Request id: {record.request_id}", 120)
     if isinstance(record, ApiError):
-        speaker = "Provider" if record.capture_id and record.status else "Message"
+        is_theirs = record.capture_id and record.status and record.kind is not ErrorKind.STREAM
+        speaker = "Provider" if is_theirs else "Message"
         yield Line(Priority.ESSENTIAL, f"{speaker}: {record.message}", 280)
         return
     if record.outcome is Outcome.FAILED:
@@ -76,9 +79,12 @@ def cause(subject: Subject, context: Context) -> Iterator[Line | Query]:
         return
     if problem:
         yield from stated(problem, "Cause", Priority.ESSENTIAL)
-        yield from element_query(problem, subject.capture, context)
+        yield from element_query(problem.pointer, subject.capture, context)
     elif error.verdict is Verdict.UNEXPLAINED:
         yield Line(Priority.ESSENTIAL, "Cause: UNEXPLAINED. No rule accounts for this refusal.")
+        if pointer := _place_named(error, subject.capture, context):
+            yield Line(Priority.HIGH, f"The provider points at {one_line(pointer, 100)}.")
+            yield from element_query(pointer, subject.capture, context)
     else:
         head = head_of(context.store, subject.capture, "response") if subject.capture else None
         wait = head.headers.get("retry-after") if head else None
@@ -97,10 +103,16 @@ def stated(problem: Problem, heading: str, priority: Priority) -> Iterator[Line]
     yield Line(priority, f"Fix: {problem.fix}", 160)
 
 
-def element_query(problem: Problem, capture: Capture | None, context: Context) -> Iterator[Query]:
-    request = request_of(context.store, capture) if capture and problem.pointer else None
-    if capture and request and problem.pointer and len(pointer := dumps(problem.pointer).decode()) < 100:
-        element = at_pointer(request.raw, problem.pointer)
+def _place_named(error: ApiError, capture: Capture | None, context: Context) -> str | None:
+    request = request_of(context.store, capture)
+    places = Complaint(request, Failure(error.kind, error.message)).exact_places if request else []
+    return places[0].pointer if places else None
+
+
+def element_query(place: str | None, capture: Capture | None, context: Context) -> Iterator[Query]:
+    request = request_of(context.store, capture) if capture and place else None
+    if capture and request and place and len(pointer := dumps(place).decode()) < 100:
+        element = at_pointer(request.raw, place)
         is_small = len(json_text(element)) <= _LARGEST_ELEMENT_SHOWN
         view = (
             f"json(pointer:{pointer})"

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from http import HTTPStatus
 
 from turngraph.diagnosis.briefing import Line, Priority, Query
 from turngraph.diagnosis.cache import CacheStatus
@@ -35,7 +36,7 @@ def other_problems(subject: Subject, context: Context) -> Iterator[Line | Query]
         worst = found.pop(0)
         yield from stated(worst, "Problem", Priority.HIGH)
         yield from origin_of(worst, context, Priority.USEFUL)
-        yield from element_query(worst, capture, context)
+        yield from element_query(worst.pointer, capture, context)
     if found:
         listed = ", ".join(f"{each.code} at {each.pointer}" for each in found[:_MOST_LISTED])
         yield Line(Priority.USEFUL, f"Also wrong in this request: {listed}{_rest(len(found))}.", 220)
@@ -92,7 +93,11 @@ def size(subject: Subject, context: Context) -> Iterator[Line | Query]:
     tokens = f"{found.reported_tokens:,}" if found.reported_tokens else f"about {found.estimated_tokens:,}"
     window = f" of {found.context_window:,}" if found.context_window else ""
     counts = f"{counted(found.message_count, 'message')}, {counted(found.tool_count, 'tool')}"
-    overflows = subject.error is not None and subject.error.kind is ErrorKind.CONTEXT_OVERFLOW
+    error = subject.error
+    overflows = error is not None and (
+        error.kind is ErrorKind.CONTEXT_OVERFLOW
+        or (error.kind is ErrorKind.INVALID_REQUEST and error.status == HTTPStatus.REQUEST_ENTITY_TOO_LARGE)
+    )
     yield Line(
         Priority.HIGH if overflows else Priority.USEFUL, f"Request: {counts}; tokens: {tokens}{window}."
     )

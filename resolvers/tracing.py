@@ -51,7 +51,9 @@ def _trace(store: Reader, problem: Problem) -> Trace:
         return _among_several(store, problem, request, turn, since)
     if request.previous_reply_id and (stored := _in_stored_reply(store, problem, request, turn)):
         return replace(stored, onset=since)
-    if recurrence is None or replay_at(request, problem.pointer or "") is None:
+    if recurrence is None:
+        return Trace(Origin.CLIENT, "No one element is to blame, and the client built the request.", since)
+    if replay_at(request, problem.pointer or "") is None:
         return Trace(Origin.CLIENT, "The client built this part of the request.", since)
     found = _in_replay(store, problem, request, since, recurrence)
     # Nothing can be sent before the reply that it came in.

@@ -1,24 +1,22 @@
 """Why a request did not reuse the prompt cache of the one before it: an edit, or time."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import StrEnum
 
-from turngraph.diagnosis.changes import RequestChange, added
+from turngraph.diagnosis.changes import RequestChange
 from turngraph.diagnosis.diff import message_changes, parameter_changes, system_changes, tool_changes
-from turngraph.diagnosis.elements import every_part, member, message_parts
 from turngraph.diagnosis.excerpts import duration
-from turngraph.diagnosis.prefix import is_cached, lifetime_seconds, prefix_order, setting_differs
+from turngraph.diagnosis.misses import indirect_edits, reasons_for_a_miss
+from turngraph.diagnosis.prefix import in_prefix, is_cached, lifetime_seconds, prefix_order, setting_differs
 from turngraph.diagnosis.rules.cache_markers import automatic_marker, markers
 from turngraph.diagnosis.servers import ANTHROPIC
 from turngraph.model.base import Long, Record
 from turngraph.model.conversation import Request
-from turngraph.model.jsondata import dumps
-from turngraph.model.kinds import PartKind
 from turngraph.model.usage import Usage
 
-_LOOKBACK_BLOCKS = 20
 _SMALLEST_AUTOMATIC_PREFIX = 1024
+# Anthropic silently caches nothing below a size that depends on the model.
+_LARGEST_MINIMUM = 4096
 # Automatic caches grow in steps, so a hit falls a little short of the earlier prompt.
 _AUTOMATIC_SLACK = 0.1
 # Claude Code's first system block varies by request, and Anthropic leaves it out of the prefix.
@@ -68,7 +66,7 @@ def cache_use(old: Sent, new: Sent, idle_seconds: float, *, only_grew: bool = Fa
     idle = f"The cache lasts {duration(lifetime)} and had been idle for {duration(idle_seconds)}"
     edit = first_edit(old.request, new.request, only_grew)
     if edit is None and rebilled and idle_seconds <= lifetime:
-        edit = _first_image(old.request, new.request)
+        edit = next(indirect_edits(old.request, new.request), None)
     if edit and (rebilled or _was_cached(old, edit)):
         edit = edit.model_copy(update={"summary": f"{edit.summary}; {cost}" if cost else edit.summary})
         status, explanation = CacheStatus.EDITED, f"At {edit.pointer or 'the URL'}, {edit.summary}"
@@ -77,7 +75,7 @@ def cache_use(old: Sent, new: Sent, idle_seconds: float, *, only_grew: bool = Fa
     elif rebilled and idle_seconds > lifetime:
         edit, status, explanation = None, CacheStatus.EXPIRED, f"Nothing was edited. {idle}; {cost}"
     elif rebilled:
-        reason = next(_reasons_for_a_miss(old.request, new.request), "the provider did not serve it")
+        reason = next(reasons_for_a_miss(old.request, new.request), "the provider did not serve it")
         edit, status, explanation = None, CacheStatus.MISSED, f"The prefix is intact, but {reason}; {cost}"
     elif new.usage and new.usage.cache_read_tokens:
         explanation = (
@@ -86,6 +84,8 @@ def cache_use(old: Sent, new: Sent, idle_seconds: float, *, only_grew: bool = Fa
         edit, status = None, CacheStatus.HIT
     else:
         edit, status, explanation = None, CacheStatus.UNUSED, "No cached tokens were reported"
+        if new.usage and _is_marked_but_short(new.request, new.usage):
+            explanation += f". {new.usage.input_tokens:,} tokens may be under the model's minimum"
     return CacheUse(
         status=status,
         explanation=f"{explanation}.",
@@ -112,6 +112,7 @@ def rebilled_tokens(old: Usage | None, new: Usage | None, *, automatic: bool) ->
 def first_edit(old: Request, new: Request, only_grew: bool) -> RequestChange | None:
     """The first change, in the order in which the provider reads a prompt, that is not added at its end."""
     settings = list(parameter_changes(old, new))
+    old, new = in_prefix(old), in_prefix(new)
     sections = {"tools": tool_changes, "system": system_changes, "messages": message_changes}
     for step in prefix_order(new.dialect):
         if step in sections and only_grew:
@@ -125,6 +126,11 @@ def first_edit(old: Request, new: Request, only_grew: bool) -> RequestChange | N
     return None
 
 
+def _is_marked_but_short(request: Request, usage: Usage) -> bool:
+    is_short = not usage.cache_write_tokens and usage.input_tokens < _LARGEST_MINIMUM
+    return is_short and bool(markers(request) or automatic_marker(request))
+
+
 def _was_cached(old: Sent, edit: RequestChange) -> bool:
     if old.request.dialect == ANTHROPIC and not markers(old.request) and not automatic_marker(old.request):
         # A gateway may have added the markers.
@@ -135,32 +141,3 @@ def _was_cached(old: Sent, edit: RequestChange) -> bool:
 def _is_attribution(change: RequestChange, old: Request, new: Request) -> bool:
     firsts = (request.system[0].text if request.system else "" for request in (old, new))
     return change.pointer == "/system/0" and all(text.startswith(_ATTRIBUTION) for text in firsts)
-
-
-def _reasons_for_a_miss(old: Request, new: Request) -> Iterator[str]:
-    if _key_order(old) != _key_order(new):
-        yield "the keys inside a tool's schema come in another order"
-    if new.dialect != ANTHROPIC:
-        return
-    if not markers(new) and not automatic_marker(new):
-        yield "this request has no cache marker"
-    if (grown := len(message_parts(new)) - len(message_parts(old))) > _LOOKBACK_BLOCKS:
-        yield f"{grown} blocks were added, and a marker looks back only {_LOOKBACK_BLOCKS}"
-    asked_anew = any(part.kind is PartKind.TEXT for message in new.messages[-1:] for part in message.parts)
-    thought = any(part.kind is PartKind.REASONING for part in message_parts(old))
-    if asked_anew and thought and member(new.raw, "thinking", "type") == "enabled":
-        yield "older models strip earlier thinking once the user speaks again"
-
-
-def _key_order(request: Request) -> bytes:
-    return dumps([tool.schema for tool in request.tools])
-
-
-def _first_image(old: Request, new: Request) -> RequestChange | None:
-    """On Anthropic a conversation's first image resets the cache of its messages, even at the end."""
-    before, after = (
-        [part for part in every_part(side) if part.kind is PartKind.IMAGE] for side in (old, new)
-    )
-    if new.dialect != ANTHROPIC or before or not after:
-        return None
-    return added(after[0].pointer, "the conversation's first image", "", "/messages")

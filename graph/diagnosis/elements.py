@@ -63,10 +63,11 @@ def message_parts(request: Request) -> list[Part]:
 
 @shared_walk
 def every_part(request: Request) -> list[Part]:
-    """System prompt, then messages. A tool result comes after the blocks inside it."""
+    """System prompt, then messages. A tool result or a document comes after the blocks inside it."""
     found: list[Part] = []
     for part in (*request.system, *message_parts(request)):
-        found += part.children
+        for child in part.children:
+            found += (*child.children, child)
         found.append(part)
     return found
 

@@ -1,5 +1,6 @@
 """What each provider's cached prefix is made of, how far it reaches and how long it lasts."""
 
+from dataclasses import replace
 from typing import Any
 
 from turngraph.diagnosis.elements import Element, every_part, member, unwrapped, within
@@ -15,16 +16,32 @@ _ANTHROPIC_ORDER = (
     *("model", "tools", "speed", "system", "tool_choice"),
     *("thinking.type", "thinking.budget_tokens", "messages"),
 )
-_GEMINI_ORDER = ("model", "cachedContent", "cached_content", "system", "tools", "toolConfig", "messages")
+_GEMINI_ORDER = (
+    *("model", "cachedContent", "cached_content", "system", "tools"),
+    *("toolConfig", "tool_config", "messages"),
+)
 _OPENAI_ORDER = (
     *("model", "prompt_cache_key", "service_tier", "tools", "response_format", "text.format"),
     *("reasoning_effort", "reasoning.effort", "verbosity", "text.verbosity", "system", "messages"),
 )
-_DEFAULTS = {"thinking.type": "disabled", "tool_choice": {"type": "auto"}, "service_tier": "auto"}
+_DEFAULTS = {
+    "thinking.type": "disabled",
+    "tool_choice": {"type": "auto"},
+    "speed": "standard",
+    "service_tier": "auto",
+    "response_format": {"type": "text"},
+    "text.format": {"type": "text"},
+}
 
 
 def prefix_order(dialect: str) -> tuple[str, ...]:
     return {ANTHROPIC: _ANTHROPIC_ORDER, GEMINI: _GEMINI_ORDER}.get(dialect, _OPENAI_ORDER)
+
+
+def in_prefix(request: Request) -> Request:
+    """Without deferred tools, which enter the prompt only where a search loads them."""
+    loaded = [tool for tool in request.tools if not member(tool.raw, "defer_loading")]
+    return request if len(loaded) == len(request.tools) else replace(request, tools=loaded)
 
 
 def setting_differs(setting: str, pointer: str, old: Request, new: Request) -> bool:

@@ -1,11 +1,15 @@
 """Models' context windows, from the table that ships with genai-prices."""
 
+import re
 from contextlib import suppress
 
 from turngraph.diagnosis.model_names import bare_name
 
 # With this in `anthropic-beta`, the window is a million tokens whatever the table says.
 _LONG_CONTEXT_BETA = "context-1m"
+# The table lacks several of these.
+_GEMINI_TEXT_MODEL = re.compile(r"gemini-[23](\.\d)?-(pro|flash)(-lite)?(-preview|-exp)?[\d-]*")
+_GEMINI_WINDOW = 1_048_576
 
 
 def context_window(model: str | None, betas: str = "") -> int | None:
@@ -17,5 +21,6 @@ def context_window(model: str | None, betas: str = "") -> int | None:
     from genai_prices.data_snapshot import get_snapshot
 
     with suppress(LookupError):
-        return get_snapshot().find_provider_model(bare_name(model), None, None, None)[1].context_window
-    return None
+        if window := get_snapshot().find_provider_model(bare_name(model), None, None, None)[1].context_window:
+            return window
+    return _GEMINI_WINDOW if _GEMINI_TEXT_MODEL.fullmatch(bare_name(model)) else None

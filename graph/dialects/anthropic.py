@@ -146,8 +146,6 @@ def _read_block(raw: Any, pointer: str) -> Part:
 def _read_inner_block(raw: Any, pointer: str) -> Part:
     block = as_dict(raw)
     kind = as_text(block.get("type"))
-    if kind == "text":
-        return Part(PartKind.TEXT, as_text(block.get("text")), pointer, raw)
     if kind.endswith("tool_use"):
         return Part(
             PartKind.TOOL_CALL,
@@ -161,7 +159,20 @@ def _read_inner_block(raw: Any, pointer: str) -> Part:
     if kind in ("thinking", "redacted_thinking"):
         signature = optional_text(block.get("signature" if kind == "thinking" else "data"))
         return Part(PartKind.REASONING, as_text(block.get("thinking")), pointer, raw, signature=signature)
-    if kind == "image":
+    part = _read_plain_block(raw, pointer)
+    if kind in ("search_result", "document"):
+        holder, at = (
+            (block, pointer) if kind == "search_result" else (block.get("source"), f"{pointer}/source")
+        )
+        part.children = read_content(as_list(as_dict(holder).get("content")), raw, at, _read_plain_block)
+    return part
+
+
+def _read_plain_block(raw: Any, pointer: str) -> Part:
+    block = as_dict(raw)
+    if block.get("type") == "text":
+        return Part(PartKind.TEXT, as_text(block.get("text")), pointer, raw)
+    if block.get("type") == "image":
         return Part(PartKind.IMAGE, "", pointer, raw)
     return Part(PartKind.OTHER, as_text(raw) or as_text(block.get("content")), pointer, raw)
 

@@ -25,7 +25,7 @@ _PRECISE_CODES = _codes(
     "exceedcontextsizeerror modelmaxprompttokensexceeded",
     QUOTA="insufficientquota insufficientcredits insufficientbalance billingerror billinghardlimitreached "
     "billingnotactive billingdisabled usagelimitreached usagelimitexceeded usagenotincluded budgetexceeded "
-    "quotaexhausted",
+    "quotaexhausted exceededcurrentquotaerror",
     AUTH="invalidapikey apikeyinvalid apikeyexpired authenticationerror authenticationfailed unauthenticated "
     "tokenexpired accountdeactivated",
     OVERLOADED="overloadederror overloaded serverisoverloaded serveroverloaded engineoverloaded "
@@ -92,7 +92,9 @@ _QUOTA = _wording(
     r"\bkey limit exceeded",
     r"free-models-per-day",
 )
-_OVERLOADED = _wording(r"\boverloaded\b", r"high demand", r"(at|over) capacity", r"no capacity available")
+_OVERLOADED = _wording(
+    r"\boverloaded\b", r"high demand", r"(at|over) capacity", r"no capacity available", r"too busy"
+)
 _AUTH = _wording(
     r"api[ -]key (is )?(not valid|invalid|expired|not found)",
     r"(invalid|incorrect|missing) (x-)?api[ -]key",

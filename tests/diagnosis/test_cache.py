@@ -106,3 +106,60 @@ def test_a_first_image_is_the_break_where_tokens_were_rebilled(usage, pointer):
     chat.assistant("Done.").history.append({"role": "user", "content": [image_block(png())]})
     edit = cache_use(old, sent(chat, usage), 5).edit
     assert (edit and edit.pointer) == pointer
+
+
+@pytest.mark.parametrize(
+    ("dialect", "fields"),
+    [
+        (A, {"speed": "standard"}),
+        (C, {"response_format": {"type": "text"}}),
+        (R, {"text": {"format": {"type": "text"}}}),
+    ],
+)
+def test_spelling_out_a_default_is_no_edit(dialect, fields):
+    chat = tool_loop(dialect)
+    assert cache_use(sent(chat, WARM), next_turn(chat, COLD, **fields), 5).edit is None
+
+
+def test_a_deferred_tool_is_no_edit():
+    chat = tool_loop(A)
+    tools = [*chat.body()["tools"], {"name": "rare", "input_schema": {}, "defer_loading": True}]
+    assert cache_use(sent(chat, WARM), next_turn(chat, HIT, tools=tools), 5).status == "HIT"
+
+
+@pytest.mark.parametrize("usage", [COLD, HIT])
+def test_citations_and_effort_are_the_break_where_tokens_were_rebilled(usage):
+    chat = tool_loop(A, rounds=((1,),))
+    old = sent(chat, WARM)
+    edits = [cache_use(old, sent(chat, usage, output_config={"effort": "low"}), 5).edit]
+    chat.history[-1]["content"].append({"type": "document", "citations": {"enabled": True}})
+    edits.append(cache_use(old, sent(chat, usage), 5).edit)
+    expected = ["/output_config", "/messages/2/content/1"] if usage is COLD else []
+    assert [edit.pointer for edit in edits if edit] == expected
+
+
+@pytest.mark.parametrize(
+    ("model", "strips"),
+    [
+        ("claude-sonnet-4-5", True),
+        ("claude-haiku-5", True),
+        ("claude-opus-4-5", False),
+        ("claude-sonnet-4-6", False),
+    ],
+)
+def test_stripped_thinking_explains_a_miss_only_on_models_that_strip_it(model, strips):
+    chat = tool_loop(A, model)
+    assert ("strips" in cache_use(sent(chat, WARM), next_turn(chat, COLD), 5).explanation) == strips
+
+
+def test_arguments_in_another_order_explain_a_miss():
+    chat = tool_loop(A)
+    chat.history[1]["content"][2]["input"] = {"b": 1, "a": 2}
+    old = sent(chat, WARM)
+    chat.history[1]["content"][2]["input"] = {"a": 2, "b": 1}
+    assert "/messages/1/content/2 come in another order" in cache_use(old, sent(chat, COLD), 5).explanation
+
+
+def test_a_marked_prompt_that_is_too_short_is_told_so():
+    chat, short = tool_loop(A), Usage(input_tokens=300)
+    assert "under the model's minimum" in cache_use(sent(chat, short), next_turn(chat, short), 5).explanation

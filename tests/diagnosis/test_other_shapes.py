@@ -2,7 +2,7 @@
 
 import pytest
 
-from support.requests import MARKER, A, C, G, R, cause, found, read, tool_loop
+from support.requests import MARKER, A, C, G, R, cause, found, image_block, png, read, tool_loop
 from turngraph.testing import Call, Conversation, Result
 
 HOUR = MARKER | {"ttl": "1h"}
@@ -173,3 +173,39 @@ def test_a_second_result_for_one_call_is_a_duplicate():
 def test_a_setting_spoken_of_in_prose_is_found(dialect, fields, words, code):
     chat = tool_loop(dialect)
     assert cause(read(chat, chat.body(**fields)), words) == (code, f"/{next(iter(fields))}")
+
+
+def test_blocks_inside_documents_and_search_results_are_checked():
+    chat = one_call(A)
+    source = {"type": "content", "content": [image_block(png(), "image/gif")]}
+    chat.history[0]["content"].append({"type": "document", "source": source})
+    hit = {"type": "search_result", "content": [{"type": "text", "text": ""}]}
+    chat.history[2]["content"][0]["content"] = [hit]
+    assert found(read(chat)) == [
+        ("bad-image", "/messages/0/content/1/source/content/0"),
+        ("empty-content", "/messages/2/content/0/content/0/content/0"),
+    ]
+
+
+def test_a_result_out_of_place_leaves_the_call_unanswered_once_the_provider_says_so():
+    chat = one_call(A)
+    chat.history.insert(2, {"role": "system", "content": "Be brief."})
+    words = "`tool_use` ids were found without `tool_result` blocks immediately after: call00001."
+    assert cause(read(chat), words) == ("tool-call-without-result", "/messages/1/content/0")
+    chat = one_call(R)
+    chat.history.append(chat.history[1])
+    words = "No tool output found for function call call00001."
+    assert cause(read(chat), words) == ("tool-call-without-result", "/input/3")
+
+
+@pytest.mark.parametrize(
+    ("dialect", "words"),
+    [
+        (A, 'messages: first message must use the "user" role'),
+        (C, "Please ensure that function call turn comes immediately after a user turn."),
+    ],
+)
+def test_a_history_that_opens_with_the_model_is_out_of_order_once_the_provider_says_so(dialect, words):
+    chat = one_call(dialect)
+    del chat.history[0]
+    assert (found(read(chat)), cause(read(chat), words)) == ([], ("role-order", "/messages/0"))

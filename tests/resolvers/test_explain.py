@@ -132,3 +132,19 @@ def test_the_budget_holds_whatever_the_input(service, dialect, filler, words):
     service.call(chat.user(long + call.name), fault, session="s" * 200, **{long: long})
     text = explained(service)
     assert "Cause: " in text and key not in text and "\x1b" not in text
+
+
+def test_an_unexplained_refusal_leads_to_the_element_that_the_provider_named(service):
+    service.call(tool_loop(A), Fault(400, "messages.1.content.2.tool_use.input: Input should be an object"))
+    text = explained(service)
+    assert "UNEXPLAINED" in text and "The provider points at /messages/1/content/2." in text
+
+
+def test_a_body_that_is_too_large_is_shown_with_its_largest_parts(service):
+    service.call(tool_loop(A).user("Long. " * 500), Fault(413, "Request exceeds the maximum size"))
+    assert "Largest: text at /messages/5/content/0" in explained(service)
+
+
+def test_geminis_window_is_known(service):
+    service.call(tool_loop(G, "gemini-3-pro-preview"), Answer("Yes."))
+    assert " of 1,0" in explained(service)

@@ -73,12 +73,20 @@ def _empty_message(request: Request, message: Utterance) -> Iterator[Suspect]:
 
 def _empty_once_translated(request: Request, complaint: Complaint) -> Iterator[Suspect]:
     """A gateway turns a string into a text block, and an empty one is then refused as a block."""
-    if request.dialect != ANTHROPIC and complaint.says(r"text content blocks|text field"):
+    if request.dialect != ANTHROPIC and complaint.says(
+        r"text content blocks|text field|parts must not|one parts field"
+    ):
         for message in request.messages:
             if message.role != "tool" and member(message.raw, "content") == "":
-                explanation = "This message's empty `content` became an empty text block on the way."
+                explanation = "This message's empty `content` became an empty block or turn on the way."
                 fix = "Send null in its place, or drop a message that has nothing else."
-                yield Suspect(message.pointer, explanation, Evidence.LIKELY, about=_EMPTY_TEXT, fix=fix)
+                yield Suspect(
+                    message.pointer,
+                    explanation,
+                    Evidence.LIKELY,
+                    about=any_of(_EMPTY_TEXT, _NO_PARTS),
+                    fix=fix,
+                )
 
 
 def _empty_instruction(request: Request) -> Iterator[Suspect]:
@@ -96,11 +104,16 @@ def _lone_surrogates(request: Request) -> list[Suspect]:
     except (UnicodeEncodeError, OverflowError, RecursionError):
         found = _surrogates_in(request.raw)
     elements = Elements(request)
-    explanation = "A string holds \\u{:04x}, half of a surrogate pair: text was cut mid-character."
-    return [Suspect(elements.holding(pointer), explanation.format(ord(half))) for pointer, half in found]
+    return [Suspect(elements.holding(pointer), _half_a_pair(match)) for pointer, match in found]
 
 
-def _surrogates_in(document: Any) -> Iterator[tuple[str, str]]:
+def _half_a_pair(match: re.Match[str]) -> str:
+    place = f"character {match.start() + 1:,} of {len(match.string):,}"
+    half = f"\\u{ord(match[0]):04x}"
+    return f"A string holds {half}, half of a surrogate pair, as {place}: text was cut mid-character."
+
+
+def _surrogates_in(document: Any) -> Iterator[tuple[str, re.Match[str]]]:
     """The parser has joined every proper pair, so each surrogate that is left stands alone."""
     pending: list[tuple[tuple[str | int, ...], Any]] = [((), document)]
     while pending:
@@ -110,7 +123,7 @@ def _surrogates_in(document: Any) -> Iterator[tuple[str, str]]:
                 pending.append(((*steps, key), value))
             for text in (key, value):
                 if isinstance(text, str) and not text.isascii() and (match := _SURROGATE.search(text)):
-                    yield child_pointer("", *steps, key), match[0]
+                    yield child_pointer("", *steps, key), match
 
 
 EMPTY_CONTENT = Rule(
@@ -161,6 +174,8 @@ LONE_SURROGATE = Rule(
         r"utf-?(8|16)",
         r"unicode",
         r"hex escape",
+        # A tokenizer's way of refusing such a string.
+        r"TextEncodeInput must be",
     ),
     find=_lone_surrogates,
     local_in=ALL_FOUR,

@@ -22,6 +22,7 @@ from turngraph.diagnosis.servers import (
 from turngraph.model.conversation import Part, Request
 from turngraph.model.kinds import PartKind
 
+_USER_FIRST = r"first message must use the user role|must start with a user message|call turn comes imm"
 _ROLE_AFTER_ROLE = re.compile(r"unexpected role (\w+) after role (\w+)", re.IGNORECASE)
 
 
@@ -76,6 +77,12 @@ def _out_of_order(request: Request) -> Iterator[Suspect]:
 
 
 def _roles_named(request: Request, complaint: Complaint) -> Iterator[Suspect]:
+    turns = runs(request)
+    if request.dialect != GEMINI and turns and turns[0].by_model and complaint.says(_USER_FIRST):
+        explanation = "The conversation opens with the model's turn, and must open with the user's."
+        yield Suspect(
+            turns[0].messages[0].pointer, explanation, Evidence.LIKELY, fix="Trim history at a user turn."
+        )
     if match := _ROLE_AFTER_ROLE.search(complaint.words):
         for before, message in pairwise(request.messages):
             if (member(message.raw, "role"), member(before.raw, "role")) == match.groups():
@@ -120,6 +127,7 @@ ROLE_ORDER = Rule(
     fix="Insert a bridging turn before it.",
     wording=any_of(
         r"unexpected role (?!tool )\w+ after role",
+        _USER_FIRST,
         r"function call turn comes immediately after",
         r"roles must alternate",
         r"requests alternate between",

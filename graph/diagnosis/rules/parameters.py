@@ -23,6 +23,7 @@ from turngraph.model.jsondata import at_pointer
 _UNKNOWN_FIELD = any_of(
     r"extra (inputs|fields) (are )?not permitted",
     r"extra_forbidden",
+    r"extraneous key",
     r"(unsupported|unknown)[ _](parameter|field)",
     r"unrecognized request arguments?",
     r"additional properties are not allowed",
@@ -34,7 +35,8 @@ _WHILE_THINKING = any_of(
     r"(temperature|top_[pk]) (may only|must) be .{0,60}when thinking is enabled",
 )
 _FIELD_NAME = re.compile(
-    r"(?:unknown name|property|unknown field|supplied:|not allowed \() ?([\w$-]+)", re.IGNORECASE
+    r"(?:unknown name|property|unknown field|supplied:|not allowed \(|extraneous key \[) ?([\w$-]+)",
+    re.IGNORECASE,
 )
 _FEATURE = re.compile(
     r"not support the (\w+) parameter|not support (thinking)\b"
@@ -77,7 +79,7 @@ def _fields_named(request: Request, complaint: Complaint) -> Iterator[Suspect]:
     if places:
         return
     for name in request.raw:
-        if name not in _NOT_SETTINGS and complaint.quotes(name):
+        if name not in _NOT_SETTINGS and (complaint.quotes(name) or (match and match[1] == name)):
             yield Suspect(parameter(name), _not_taken(name), Evidence.LIKELY, (name,))
     if feature := _FEATURE.search(complaint.words):
         yield from _holders_of(next(filter(None, feature.groups())).lower(), request)
@@ -132,7 +134,8 @@ UNSUPPORTED_PARAMETER = Rule(
     fix="Remove or rename the field.",
     wording=_UNKNOWN_FIELD,
     topic=without(
-        r"\b(both|together)\b", r"unsupported|not support|deprecated|no longer|max_completion_tokens"
+        r"\b(both|together|same time)\b",
+        r"unsupported|not support|deprecated|no longer|max_completion_tokens",
     ),
     find=_max_tokens_on_reasoning_model,
     heard=_fields_named,

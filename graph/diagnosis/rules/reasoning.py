@@ -153,6 +153,7 @@ REASONING_MISSING = Rule(
         r"first block must be thinking",
         r"reasoning_content.{0,40}(must be passed back|is missing)",
         r"missing reasoning_content",
+        r"thinking mode must be passed back",
         r"without its required reasoning item",
         r"missing an? thought_?signature",
     ),

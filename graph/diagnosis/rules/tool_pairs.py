@@ -60,6 +60,25 @@ def _index(part: Part) -> int:
 def _unseen_call_without_result(request: Request, complaint: Complaint) -> Iterator[Suspect]:
     yield from _unpaired_server_tools(request, complaint, PartKind.TOOL_CALL)
     yield from _stored_call_without_result(request, complaint)
+    yield from _calls_answered_out_of_place(request, complaint)
+
+
+def _calls_answered_out_of_place(request: Request, complaint: Complaint) -> Iterator[Suspect]:
+    """Pairs that most servers accept, so they count only once the provider quotes the id."""
+    last_results = {result.call_id: _index(result) for result in client_results(message_parts(request))}
+    for call in calls_in(request):
+        at, answered_at = _index(call), last_results.get(call.call_id)
+        if answered_at is None or not complaint.quotes(call.call_id):
+            continue
+        if request.dialect == RESPONSES and answered_at < at:
+            explanation = f"Tool call {_label(call)} has no output after it; one with its id comes before."
+            yield Suspect(call.pointer, explanation, Evidence.LIKELY, (call.call_id,))
+        elif request.dialect == ANTHROPIC and any(
+            each.role == "system" for each in request.messages[at:answered_at]
+        ):
+            explanation = f"A system message stands between tool call {_label(call)} and its result."
+            fix = "Move the system message behind the results."
+            yield Suspect(call.pointer, explanation, Evidence.LIKELY, (call.call_id,), fix=fix)
 
 
 def _unpaired_server_tools(request: Request, complaint: Complaint, kind: PartKind) -> Iterator[Suspect]:
@@ -186,6 +205,8 @@ RESULT_WITHOUT_CALL = Rule(
             r"function response turn comes immediately after",
             r"unexpected role tool after",
             r"unexpected tool call id",
+            r"result does not follow tool call",
+            r"must have a tool_call_id",
             r"tool results? tool id.{0,80}not found",
             _COUNTS_DIFFER,
         )
