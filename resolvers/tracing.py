@@ -10,7 +10,7 @@ from turngraph.diagnosis.recurrence import Recurrence
 from turngraph.diagnosis.replay import alterations, reasoning_of, replay_at, substance
 from turngraph.diagnosis.rule import UNSURE
 from turngraph.diagnosis.rules.reasoning import REASONING_MISSING
-from turngraph.diagnosis.rules.tool_calls import DUPLICATE_TOOL_ID
+from turngraph.diagnosis.rules.tool_ids import DUPLICATE_TOOL_ID
 from turngraph.diagnosis.rules.tool_pairs import CALL_WITHOUT_RESULT, RESULT_WITHOUT_CALL
 from turngraph.model.conversation import Part, Request
 from turngraph.model.records import Capture, Turn

@@ -7,7 +7,16 @@ from typing import Any
 from turngraph.diagnosis.elements import Element, Run, member
 from turngraph.diagnosis.replay import alterations, substance
 from turngraph.diagnosis.rule import Fault
-from turngraph.diagnosis.rules import content, orphans, parameters, reasoning, signatures, tool_calls
+from turngraph.diagnosis.rules import (
+    content,
+    orphans,
+    parameters,
+    reasoning,
+    signatures,
+    tool_arguments,
+    tool_ids,
+    tool_names,
+)
 from turngraph.dialects.fields import as_dict
 from turngraph.model.conversation import Part, Reply
 from turngraph.model.jsondata import at_pointer
@@ -27,10 +36,10 @@ _TRAITS: Mapping[str, Callable[[Part], Hashable]] = {
     content.EMPTY_CONTENT.code: lambda part: (part.kind, part.text),
     content.LONE_SURROGATE.code: substance,
     parameters.UNSUPPORTED_PARAMETER.code: substance,
-    tool_calls.DUPLICATE_TOOL_ID.code: lambda part: (part.kind, part.call_id),
-    tool_calls.BAD_TOOL_ID.code: lambda part: (part.kind, part.call_id),
-    tool_calls.BAD_TOOL_NAME.code: lambda part: (part.kind, part.name),
-    tool_calls.BAD_TOOL_ARGUMENTS.code: lambda part: (part.kind, part.text),
+    tool_ids.DUPLICATE_TOOL_ID.code: lambda part: (part.kind, part.call_id),
+    tool_ids.BAD_TOOL_ID.code: lambda part: (part.kind, part.call_id),
+    tool_names.BAD_TOOL_NAME.code: lambda part: (part.kind, part.name),
+    tool_arguments.BAD_TOOL_ARGUMENTS.code: lambda part: (part.kind, part.text),
     reasoning.REASONING_MISSING.code: substance,
     orphans.REASONING_ORPHANED.code: substance,
     signatures.REASONING_MODIFIED.code: substance,

@@ -1,0 +1,71 @@
+"""The arguments of tool calls in the history."""
+
+import json
+from collections.abc import Iterator
+
+from turngraph.diagnosis.elements import (
+    calls_in,
+    member,
+)
+from turngraph.diagnosis.excerpts import quoted
+from turngraph.diagnosis.rule import Rule, Suspect, any_of, shown_if, without
+from turngraph.diagnosis.servers import (
+    ALL_FOUR,
+    CHAT,
+    RESPONSES,
+    Server,
+    named_server,
+)
+from turngraph.model.conversation import Request
+from turngraph.model.jsondata import loads_or_none
+
+_JSON_ERROR = r"line \d+ column \d+|unterminated string|json"
+
+
+def _bad_arguments(request: Request) -> Iterator[Suspect]:
+    if request.dialect not in (CHAT, RESPONSES):
+        return
+    # OpenAI takes any text. vLLM parses it for the chat template, under whatever name it serves a model.
+    parsed_by_server = named_server(request) in (Server.OPEN_WEIGHTS, Server.UNKNOWN)
+    for call in calls_in(request):
+        arguments = member(member(call.raw, "function") or call.raw, "arguments")
+        if isinstance(arguments, str) and (error := _json_error(arguments)):
+            explanation = (
+                f"The arguments of {quoted(call.name)} are not JSON ({error}): {quoted(arguments, 40)}."
+            )
+            evidence = shown_if(parsed_by_server and arguments != "")
+            yield Suspect(call.pointer, explanation, evidence, (call.call_id, error), _JSON_ERROR)
+
+
+def _json_error(text: str) -> str | None:
+    """In the standard parser's words, which vLLM passes on."""
+    if loads_or_none(text) is not None:
+        return None
+    try:
+        json.loads(text)
+    except json.JSONDecodeError as error:
+        return str(error)
+    except (ValueError, RecursionError):
+        return None
+    return None
+
+
+BAD_TOOL_ARGUMENTS = Rule(
+    code="bad-tool-arguments",
+    summary="A tool call in the history has arguments that are not JSON.",
+    dialects={
+        CHAT: "On vLLM and its like, replayed `arguments` parse as JSON.",
+        RESPONSES: "The same.",
+    },
+    points_at="the call",
+    fix="Store {} as the arguments of a call that was cut off, and say so in its result.",
+    wording=any_of(
+        r"(tool|function).{0,30}arguments.{0,60}(valid json|as json|json format|json string)",
+        r"invalid (function|tool.call) arguments",
+    ),
+    topic=without(
+        r"request body", r"line \d+ column \d+|unterminated string|arguments.*json|json.*arguments"
+    ),
+    find=_bad_arguments,
+    local_in=ALL_FOUR,
+)

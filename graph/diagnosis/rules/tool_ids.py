@@ -1,0 +1,148 @@
+"""The ids of tool calls."""
+
+import re
+from collections.abc import Iterator
+
+from turngraph.diagnosis.complaint import Complaint
+from turngraph.diagnosis.elements import (
+    calls_in,
+    client_results,
+    message_parts,
+)
+from turngraph.diagnosis.excerpts import quoted
+from turngraph.diagnosis.rule import Evidence, Rule, Suspect, all_of, any_of, shown_if
+from turngraph.diagnosis.servers import (
+    ALL_FOUR,
+    ANTHROPIC,
+    CHAT,
+    GEMINI,
+    RESPONSES,
+    Server,
+    server_of,
+)
+from turngraph.model.conversation import Part, Request
+from turngraph.model.kinds import PartKind
+
+FOREIGN_CHARACTER = re.compile(r"[^a-zA-Z0-9_-]")
+BAD_STRING = (
+    r"\W+(string (should|too|does not)|empty string|does not match|\S+ does not match|.{0,200}expected an id)"
+)
+_LONGEST_ID = {CHAT: 40, RESPONSES: 64}
+_CALL_ID = r"(\b|call_|use_)ids?\b"
+_LENGTH_LIMIT = re.compile(r"id: string too long.{0,40}maximum length (\d{1,4})")
+_NINE_LONG = r"length of 9\b"
+_TWO_RESULTS = r"must have a single result|duplicate value for tool_call_id"
+
+
+def _duplicate_ids(request: Request) -> Iterator[Suspect]:
+    first: dict[str, Part] = {}
+    for call in message_parts(request):
+        if (
+            call.kind is PartKind.TOOL_CALL
+            and call.call_id
+            and first.setdefault(call.call_id, call) is not call
+        ):
+            explanation = f"Call id {quoted(call.call_id)} was already used at {first[call.call_id].pointer}."
+            evidence = shown_if(request.dialect == ANTHROPIC and not call.server_side)
+            yield Suspect(call.pointer, explanation, evidence, (call.call_id, call.item_id))
+
+
+def _repeated_results(request: Request, complaint: Complaint) -> Iterator[Suspect]:
+    first: dict[str | None, Part] = {}
+    for result in client_results(message_parts(request)):
+        if result.call_id and first.setdefault(result.call_id, result) is not result:
+            earlier = first[result.call_id].pointer
+            explanation = f"Call {quoted(result.call_id)} was already answered at {earlier}."
+            fix = "Send one result for each call."
+            yield Suspect(result.pointer, explanation, Evidence.LIKELY, (result.call_id,), _TWO_RESULTS, fix)
+
+
+def _bad_ids(request: Request) -> Iterator[Suspect]:
+    if request.dialect == GEMINI:
+        return
+    server, longest = server_of(request), _LONGEST_ID.get(request.dialect)
+    for call in calls_in(request):
+        call_id = call.call_id or ""
+        defects = []
+        if longest and len(call_id) > longest:
+            defect = f"has {len(call_id)} characters; the most allowed is {longest}"
+            defects.append((defect, server is Server.OPENAI, r"long|maximum|at most|exceed"))
+        if not call_id or FOREIGN_CHARACTER.search(call_id):
+            refused = request.dialect == ANTHROPIC and server is Server.ANTHROPIC
+            refused |= request.dialect == RESPONSES and server is Server.OPENAI and call.call_id == ""
+            defects.append(("must be made of letters, digits, _ and -", refused, r"pattern|empty|characters"))
+        for defect, refused, about in defects:
+            explanation = f"Call id {quoted(call_id)} {defect}."
+            yield Suspect(call.pointer, explanation, shown_if(refused), (call_id,), about)
+    if request.dialect == CHAT and server is Server.MISTRAL:
+        yield from _not_for_mistral(request, Evidence.SHOWN)
+
+
+def _not_for_mistral(request: Request, evidence: Evidence) -> Iterator[Suspect]:
+    for call in calls_in(request):
+        if not re.fullmatch(r"[a-zA-Z0-9]{9}", call.call_id or ""):
+            explanation = f"Call id {quoted(call.call_id)} must be exactly 9 letters or digits."
+            yield Suspect(call.pointer, explanation, evidence, (call.call_id,), _NINE_LONG)
+
+
+def _id_named(request: Request, complaint: Complaint) -> Iterator[Suspect]:
+    """The provider may object to the id in the result, but the call is where it came in."""
+    if complaint.says(_NINE_LONG):
+        yield from _not_for_mistral(request, Evidence.LIKELY)
+    if not complaint.places and (limit := _LENGTH_LIMIT.search(complaint.words)):
+        for call in calls_in(request):
+            if len(call.call_id or "") > int(limit[1]):
+                explanation = f"Call id {quoted(call.call_id)} has over {limit[1]} characters."
+                yield Suspect(call.pointer, explanation, Evidence.LIKELY)
+    if not complaint.says(rf"[._]id{BAD_STRING}"):
+        return
+    first_calls = {call.call_id: call for call in reversed(calls_in(request))}
+    named = [
+        part if part.kind is PartKind.TOOL_CALL else first_calls.get(part.call_id, part)
+        for part in complaint.parts_named()
+        if part.call_id is not None
+    ]
+    seen = {suspect.pointer for suspect in _bad_ids(request) if complaint.says(suspect.about)}
+    if seen.isdisjoint(call.pointer for call in named):
+        for call in named:
+            explanation = f"The provider does not accept an id of call {quoted(call.call_id)}."
+            yield Suspect(call.pointer, explanation, Evidence.LIKELY)
+
+
+DUPLICATE_TOOL_ID = Rule(
+    code="duplicate-tool-id",
+    summary="Two tool calls have the same id.",
+    dialects={ANTHROPIC: "`tool_use` ids are unique in the request."},
+    points_at="the later call, or a call's second result",
+    fix="Give the later call and its result a new id.",
+    wording=any_of(
+        r"tool_use ids must be unique",
+        r"duplicate tool.?(call|use).?ids?",
+        r"duplicate item found with id (fc|ctc)_",
+        _TWO_RESULTS,
+    ),
+    topic=all_of(r"duplicate|unique|more than once|already used", _CALL_ID),
+    find=_duplicate_ids,
+    heard=_repeated_results,
+)
+
+BAD_TOOL_ID = Rule(
+    code="bad-tool-id",
+    summary="A tool call's id has a form that this provider refuses.",
+    dialects={
+        ANTHROPIC: "Ids match `^[a-zA-Z0-9_-]+$`.",
+        CHAT: "OpenAI and Azure: at most 40 characters. Mistral: exactly 9 letters or digits.",
+        RESPONSES: "`call_id` has at most 64 characters.",
+    },
+    points_at="the call",
+    fix="Remap the ids of calls and their results when a conversation moves to another provider.",
+    wording=any_of(
+        rf"(tool_use\.id|tool_use_id|tool_calls\S*\.id|call_id){BAD_STRING}",
+        r"tool call id was .* but must be",
+        r"expected an id that begins with (fc|ctc)\b",
+    ),
+    topic=all_of(_CALL_ID, r"invalid|long|length|pattern|characters|format|alphanumeric"),
+    find=_bad_ids,
+    local_in=ALL_FOUR,
+    heard=_id_named,
+)

@@ -1,0 +1,103 @@
+"""The names of tools, in definitions and in the history."""
+
+import re
+from collections.abc import Iterator
+
+from turngraph.diagnosis.complaint import Complaint
+from turngraph.diagnosis.elements import (
+    calls_in,
+    type_of,
+)
+from turngraph.diagnosis.excerpts import quoted
+from turngraph.diagnosis.rule import Evidence, Rule, Suspect, all_of, any_of, shown_if
+from turngraph.diagnosis.rules.tool_ids import BAD_STRING, FOREIGN_CHARACTER
+from turngraph.diagnosis.servers import (
+    ALL_FOUR,
+    ANTHROPIC,
+    CHAT,
+    GEMINI,
+    RESPONSES,
+    Server,
+    server_of,
+)
+from turngraph.model.conversation import Part, Request, ToolDefinition
+from turngraph.model.kinds import PartKind
+
+# The types whose name the client chooses. Built-in tools and their calls have types of their own.
+_NAMED_TYPES = (None, "function", "custom", "tool_use", "function_call", "custom_tool_call")
+_BAD_NAME = rf"\bname{BAD_STRING}"
+_TOO_LONG = r"long|length|at most|\{1,\d+\}"
+
+
+def _bad_names(request: Request) -> Iterator[Suspect]:
+    server = server_of(request)
+    checked = server not in (Server.OPEN_WEIGHTS, Server.UNKNOWN, Server.GOOGLE) and request.dialect != GEMINI
+    longest = 64 if request.dialect == CHAT and server is not Server.ANTHROPIC else 128
+    named: list[ToolDefinition | Part] = [*request.tools, *calls_in(request)]
+    for element in named:
+        if element.server_side or type_of(element) not in _NAMED_TYPES:
+            continue
+        name = element.name or ""
+        # Anthropic lets a call in the history have a longer name than a definition.
+        most = 200 if server is Server.ANTHROPIC and isinstance(element, Part) else longest
+        if not name:
+            yield Suspect(element.pointer, "This tool's name is empty.", shown_if(checked))
+        elif match := FOREIGN_CHARACTER.search(name):
+            explanation = f"Tool name {quoted(name)} holds {quoted(match[0])}; use letters, digits, _ and -."
+            yield Suspect(element.pointer, explanation, shown_if(checked), (name,))
+        elif len(name) > 64:
+            explanation = f"Tool name {quoted(name)} is too long, at {len(name)} characters."
+            evidence = shown_if(checked and len(name) > most)
+            yield Suspect(
+                element.pointer, explanation, evidence, (name,), _TOO_LONG, "Shorten the name to 64."
+            )
+        elif request.dialect == GEMINI and not re.match(r"[a-zA-Z_]", name):
+            explanation = f"Tool name {quoted(name)} must start with a letter or an underscore."
+            yield Suspect(element.pointer, explanation, Evidence.LIKELY, (name,))
+
+
+def _name_named(request: Request, complaint: Complaint) -> Iterator[Suspect]:
+    """A name may also stand in a result, on a namespace, or in the tools that a search loaded."""
+    known = {suspect.pointer for suspect in _bad_names(request)}
+    for place in complaint.exact_places if complaint.says(_BAD_NAME) else ():
+        element = complaint.elements.get(place.pointer)
+        pointer = place.pointer
+        if isinstance(element, Part) and element.kind is PartKind.TOOL_RESULT:
+            calls = calls_in(request)
+            same = (call for call in calls if (call.call_id, call.name) == (element.call_id, element.name))
+            pointer = next(same, element).pointer
+        elif not pointer.startswith("/tools/"):
+            continue
+        if place.pointer not in known:
+            explanation = "The provider does not accept a tool name in this element."
+            yield Suspect(pointer, explanation, Evidence.LIKELY, about=_BAD_NAME, met_at=place.pointer)
+
+
+BAD_TOOL_NAME = Rule(
+    code="bad-tool-name",
+    summary="A tool's name has a form that this provider refuses.",
+    dialects={
+        ANTHROPIC: "Names match `^[a-zA-Z0-9_-]{1,128}$`. In the history they may have 200 characters.",
+        CHAT: "The same characters, at most 64, in definitions and in the history. Open servers take more.",
+        RESPONSES: "The same characters, in definitions and in the history.",
+    },
+    points_at="the definition, or the call",
+    fix="Map characters such as . and / to _, in definitions and in the history.",
+    wording=any_of(
+        rf"(tools|tool_use|tool_calls|functions?|input)\S*\.name{BAD_STRING}",
+        r"invalid (function|tool) name",
+        r"function name was .* but must be",
+        r"does not match .* - (tools|functions)\.\S*name",
+    ),
+    topic=any_of(
+        _BAD_NAME,
+        all_of(
+            r"\bnames?\b",
+            r"tool|function",
+            r"invalid|long|length|pattern|characters|match|empty|must (be|start)(?! unique)",
+        ),
+    ),
+    find=_bad_names,
+    local_in=ALL_FOUR,
+    heard=_name_named,
+)
