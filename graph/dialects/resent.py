@@ -61,6 +61,12 @@ def _overlap(earlier: Reading, body: bytes) -> _Overlap:
     return _Overlap(earlier, shared, start)
 
 
+def _place_of(history: bytes, body: bytes) -> int:
+    """Searching for the whole is slow, and its opening is nearly always enough."""
+    start = body.index(history[:_OPENING_LENGTH])
+    return start if body.startswith(history, start) else body.index(history)
+
+
 def _read_in_pieces(dialect: Dialect, body: bytes, path: str, overlap: _Overlap | None) -> Reading | None:
     key, bounds, unread = dialect.history_key, [], body
     if overlap and overlap.shared:
@@ -76,7 +82,7 @@ def _read_in_pieces(dialect: Dialect, body: bytes, path: str, overlap: _Overlap 
         if bytes(sent.pop(0)) != _STAND_IN or unread.count(_STAND_IN) > 1:
             return None
     else:
-        bounds = [body.index(bytes(sent[0]), body.index(bytes(members[key])))]
+        bounds = [body.index(bytes(sent[0])[:1], _place_of(bytes(members[key]), body) + 1)]
     probe: dict[str, Any] = {}
     head = {name: [probe] if name == key else loads(bytes(raw)) for name, raw in members.items()}
     request = dialect.read_request(head, path)
@@ -87,7 +93,8 @@ def _read_in_pieces(dialect: Dialect, body: bytes, path: str, overlap: _Overlap 
     request.messages = earlier.request.messages[:shared]
     for index, raw in enumerate(sent, shared):
         element = bytes(raw)
-        bounds.append(body.index(element, bounds[-1]) + len(element))
+        # Only a comma and spaces stand between two elements.
+        bounds.append(body.index(element[:1], bounds[-1]) + len(element))
         if earlier.sent[index : index + 1] == [raw]:
             request.messages.append(earlier.request.messages[index])
         else:
