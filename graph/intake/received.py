@@ -115,9 +115,10 @@ class ReceivedResponse:
             head.omission = (
                 f"Only the first {self._call.response_bytes} bytes were kept; the rest was forwarded."
             )
-        scrubbed = self._credentials.scrub(body)
+        scrubbed = body
         reply = reader.reply() if reader.streamed else None
         for secret in self._credentials.found_in("".join(part.text for part in reply.parts) if reply else ""):
             scrubbed = Eraser(secret).erase(scrubbed)
+        scrubbed = self._credentials.scrub(scrubbed)
         head.redacted = scrubbed != body or "response" in self._call.redacted
         return scrubbed

@@ -7,7 +7,9 @@ from collections.abc import Callable, Iterable
 from typing import Any
 from urllib.parse import quote, unquote, unquote_plus
 
-REDACTED = "[redacted]"
+from turngraph.model.stand_ins import REDACTED as REDACTED
+from turngraph.model.stand_ins import without
+
 MASKED = "[masked]"
 
 # Shorter credentials are placeholders such as "dummy", and replacing them would damage ordinary text.
@@ -116,7 +118,7 @@ class Credentials:
     def scrub(self, body: bytes) -> bytes:
         self._seen.update(self.find_more(body))
         for secret in sorted(self._seen, key=len, reverse=True):
-            body = body.replace(secret.encode(errors="replace"), REDACTED.encode())
+            body = without(body, secret.encode(errors="replace"))
         return body
 
     def scrub_text(self, text: str) -> str:

@@ -133,6 +133,19 @@ def test_a_number_goes_without_breaking_its_json_at_any_depth(runtime, dialect, 
     assert not stream or '"pin":0,"all":[0,0]' in re.sub(r"[\\ ]", "", json.dumps(first["reassembledReply"]))
 
 
+@pytest.mark.parametrize("dialect", DIALECTS)
+@pytest.mark.parametrize("stream", [False, True])
+def test_a_forgotten_number_leaves_later_calls_readable(runtime, dialect, stream):
+    forget(runtime, {"text": "481516"})
+    agent = Agent(runtime, "s", dialect, stream=stream)
+    for key in ("p", "pin", "the_pin"):
+        agent.use(Call("bash", {key: 481516}))
+    agent.say("Done.")
+    data = ask(runtime, "{ warnings { totalCount } toolCalls { nodes { status arguments } } }")
+    runs = [(each["status"], *json.loads(each["arguments"]).values()) for each in data["toolCalls"]["nodes"]]
+    assert (data["warnings"]["totalCount"], runs) == (0, [("ANSWERED", 0)] * 3)
+
+
 def test_a_forgotten_number_stays_out_of_later_events(runtime):
     forget(runtime, {"text": "48151623"})
     data = {"pin": 48151623, "nested": '{"pin": 48151623}', "prose": "It is 48151623."}
