@@ -7,7 +7,9 @@ import typer
 from turngraph.cli import options
 from turngraph.cli.connection import ask, connect
 from turngraph.cli.output import say, say_json
+from turngraph.cli.references import resolve_or_keep
 from turngraph.live.discovery import discovery_request, render_discovery
+from turngraph.model.refusal import Refusal
 
 
 def discover(
@@ -17,7 +19,7 @@ def discover(
     ] = None,
     start: Annotated[
         str | None,
-        typer.Option("--from", metavar="ID", help="An id that you hold, or a kind such as `session`."),
+        typer.Option("--from", metavar="ID", help="A record's id or name, or a kind such as `session`."),
     ] = None,
     first: Annotated[int, typer.Option(min=1, max=200, help="How many attributes to show.")] = 8,
     url: options.Url = None,
@@ -27,9 +29,16 @@ def discover(
     as_json: options.Json = False,
 ) -> None:
     """Find attributes of the graph by words, each with a query that runs as given."""
-    query, variables = discovery_request(" ".join(words or ()), start, first)
+    wanted = " ".join(words or ())
     with connect(url, store, token, resolvers=resolvers) as connection:
-        result = {"data": ask(connection, query, variables)}
+        query, variables = discovery_request(wanted, start, first)
+        try:
+            result = {"data": ask(connection, query, variables)}
+        except Refusal as refusal:
+            if not start or refusal.code != "UNKNOWN_START":
+                raise
+            query, variables = discovery_request(wanted, resolve_or_keep(connection, start), first)
+            result = {"data": ask(connection, query, variables)}
     if as_json:
         say_json(result)
     else:
