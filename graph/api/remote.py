@@ -7,6 +7,7 @@ from contextlib import closing, contextmanager
 from typing import Any
 from urllib.parse import urlsplit
 
+from turngraph.model.channels import CHANNEL_HEADER
 from turngraph.model.refusal import Reason, Refusal
 from turngraph.model.secrets import Credentials
 
@@ -24,9 +25,11 @@ class NoServer(Refusal):
 
 
 class RemoteServer:
-    def __init__(self, url: str, token: str | None = None) -> None:
+    def __init__(self, url: str, token: str | None = None, channel: str = "api") -> None:
         self.url = (url if "://" in url else f"http://{url}").rstrip("/").removesuffix("/graphql")
         self.token = token
+        # What the server's query log, and a finding's author, call this client.
+        self.channel = channel
         try:
             self._parts = urlsplit(self.url)
             valid = self._parts.scheme in ("http", "https") and self._parts.hostname and self._parts.port != 0
@@ -59,7 +62,7 @@ class RemoteServer:
         timeout: float | None = _TIMEOUT_SECONDS,
     ) -> Iterator[http.client.HTTPResponse]:
         """A successful response, still to be read. The server's refusal is raised as it gave it."""
-        headers = {"accept": accept, "content-type": "application/json"}
+        headers = {"accept": accept, "content-type": "application/json", CHANNEL_HEADER: self.channel}
         if self.token:
             headers["authorization"] = f"Bearer {self.token}"
         body = None if document is None else json.dumps(document).encode()

@@ -57,7 +57,7 @@ def connect(
     ):
         url = None
     if url:
-        yield RemoteServer(url, token)
+        yield RemoteServer(url, token, "cli")
     elif store is None and (
         server := _local_server(token, required=not create and not default_store().exists())
     ):
@@ -94,7 +94,7 @@ def ask(connection: Connection, query: str, variables: dict[str, Any] | None = N
 
 
 def _local_server(token: str | None, *, required: bool) -> RemoteServer | None:
-    server = RemoteServer(default_url(), token)
+    server = RemoteServer(default_url(), token, "cli")
     try:
         with server.request("GET", "/healthz", timeout=2):
             return server

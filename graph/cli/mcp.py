@@ -41,7 +41,7 @@ class _LateConnection:
     def ask(self, query: str, variables: dict[str, Any] | None) -> dict[str, Any]:
         connection = self._connection()
         if isinstance(connection, RemoteServer):
-            return connection.query(query, variables)
+            return RemoteServer(connection.url, connection.token, "mcp").query(query, variables)
         from turngraph.live.context import Caller
 
         return connection.runtime.query(query, variables, Caller("mcp"))

@@ -10,6 +10,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from turngraph.intake.proxy import TOKEN_HEADER
 from turngraph.live.context import Caller
+from turngraph.model.channels import CHANNEL_HEADER, CLIENT_CHANNELS
 from turngraph.model.refusal import Refusal
 from turngraph.serve.refusals import refusal_response
 from turngraph.serve.settings import ServeSettings, address_of, is_loopback
@@ -22,6 +23,9 @@ _WRITING_PATHS = ("/proxy/", "/v1/")
 def caller_of(connection: HTTPConnection, channel: str = "http") -> Caller | None:
     """None only where no token is needed to get this far: an open page, or a WebSocket yet to give one."""
     caller: Caller | None = connection.scope.get(_CALLER)
+    named = connection.headers.get(CHANNEL_HEADER)
+    if channel == "http" and named in CLIENT_CHANNELS:
+        channel = named
     return caller and replace(caller, channel=channel)
 
 

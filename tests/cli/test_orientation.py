@@ -45,6 +45,17 @@ def test_a_reference_is_resolved_or_its_meanings_are_listed(service):
             resolve(server, text, "Session", whole=whole)
 
 
+def test_discover_starts_from_a_reference(service, run):
+    service.send(event("session.updated", "s-4711", name="checkout agent"))
+    assert '"s-4711"' in run("discover", "turns", "--from", "checkout").stdout
+    assert "neither a stored id nor a kind" in run("discover", "--from", "absent").stderr
+
+
+def test_a_command_that_asks_a_server_is_logged_as_the_cli(service, run):
+    run("status")
+    assert service.nodes("queryLog", "channel fields") == [{"channel": "cli", "fields": ["workingSet"]}]
+
+
 def test_a_finding_is_opened_corrected_approved_and_exported(service, runtime, run):
     runtime.findings.configure(FindingSettings(review=True))
     error = refused(service)

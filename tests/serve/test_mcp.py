@@ -49,6 +49,7 @@ def test_an_agent_finds_a_failure_and_writes_down_its_cause(service, store_locat
         )
         assert failed and text.startswith("READ_ONLY")
     assert service.nodes("findings", "summary author") == [{"summary": "Unpaid.", "author": "mcp"}]
+    assert {"fields": ["explain"]} in service.nodes("queryLog", "fields", 'channel: "mcp"')
 
 
 def test_what_an_agent_reads_in_every_turn_is_small(agent):
