@@ -70,8 +70,8 @@ def _by_markers(reader: Reader, sent: SentRequest, session_id: str | None) -> Li
     for reply, rest in _replies_newest_first(sent):
         parts = [part for index in reply for part in sent.message(index).parts]
         results = [part for index in rest for part in sent.message(index).parts]
-        for keys in (id_markers(parts + results), text_markers(parts)):
-            candidates = _candidates(reader, sent, keys, session_id)
+        by_ids = _candidates(reader, sent, id_markers(parts + results), session_id)
+        for candidates in _readings(reader, sent, by_ids, text_markers(parts), session_id):
             if len({turn.session_id for turn in candidates}) == 1:
                 found = Lineage(newest := max(candidates, key=_recency), rest.start)
                 return next((each for each in undecided if _follows(each.previous, newest)), found)
@@ -79,6 +79,23 @@ def _by_markers(reader: Reader, sent: SentRequest, session_id: str | None) -> Li
                 Lineage(turn, rest.start) for turn in sorted(candidates, key=_recency, reverse=True)
             )
     return None
+
+
+def _readings(
+    reader: Reader, sent: SentRequest, by_ids: list[Turn], texts: set[int], session_id: str | None
+) -> Iterator[list[Turn]]:
+    """The turns that may have made one reply, by ever weaker evidence."""
+    yield by_ids
+    yield _candidates(reader, sent, texts, session_id)
+    # A mock or a recording gives the same ids when a conversation is run again. Earlier runs have moved on.
+    if len(runs := sorted((turn for turn in by_ids if extends(sent, turn)), key=_recency)) > 1:
+        *_, earlier, latest = runs
+        if _went_on(reader, earlier) and not _went_on(reader, latest):
+            yield [latest]
+
+
+def _went_on(reader: Reader, turn: Turn) -> bool:
+    return reader.first(Turn, session_id=turn.session_id, previous_id=turn.id) is not None
 
 
 def _candidates(reader: Reader, sent: SentRequest, keys: set[int], session_id: str | None) -> list[Turn]:

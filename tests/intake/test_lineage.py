@@ -45,6 +45,18 @@ def test_twenty_concurrent_identical_prompts_are_twenty_sessions(service, dialec
 
 
 @every_dialect
+def test_a_conversation_that_is_run_again_with_the_same_ids_is_one_more_session(service, dialect):
+    answers = [Answer(Call("read", {"path": path}), id=f"reply_{path}") for path in "abcd"]
+    for _ in range(3):
+        chat = Conversation(dialect, tools=[Tool("read")]).user("Read all.")
+        for answer in answers:
+            service.converse(chat, answer)
+            chat.results(Result(answer.calls[0], "the text"))
+
+    assert chains(service) == [[None, 1, 2, 3]] * 3
+
+
+@every_dialect
 def test_a_trimmed_history_stays_in_its_session_and_repeats_no_message(service, dialect):
     chat = Conversation(dialect, tools=[Tool("read")]).user("Read all.")
     for path in "abc":
