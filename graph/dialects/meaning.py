@@ -112,8 +112,13 @@ _NOT_FOUND = _wording(
     r"(item|response|conversation) with id \S+ not found",
     r"CachedContent not found",
 )
-# Servers of open weights meet these while they fill the chat template, and answer 500.
-_BAD_HISTORY = _wording(r"failed to parse tool call arguments as json", r"roles must alternate")
+# Servers of open weights meet these while they parse the body or fill the chat template, and answer 500.
+_BAD_REQUEST = _wording(
+    r"failed to parse tool call arguments as json",
+    r"roles must alternate",
+    r"^\[json\.exception\.(parse|type)_error",
+    r"(image|audio) input is not supported",
+)
 _GOOGLE_QUOTA = _wording(r"RESOURCE_EXHAUSTED", r"quotaId", r"ai\.google\.dev", r"quota metric")
 _LASTING_QUOTA = _wording(
     r"per[ _]?day", r"daily", r"limit: 0\b", r'"quotaValue":"0"', r"spending cap|depleted"
@@ -202,7 +207,7 @@ def _meaning(layer: Layer, status: int | None) -> ErrorKind | None:
         (_OVERFLOW, ErrorKind.CONTEXT_OVERFLOW),
         (_AUTH, ErrorKind.AUTH),
         (_NOT_FOUND, ErrorKind.NOT_FOUND),
-        (_BAD_HISTORY, ErrorKind.INVALID_REQUEST),
+        (_BAD_REQUEST, ErrorKind.INVALID_REQUEST),
     ):
         if pattern.search(wording):
             return kind

@@ -41,6 +41,24 @@ def test_the_cause_is_the_fault_that_the_provider_speaks_of(several_faults, mess
     assert cause(several_faults, message) == expected
 
 
+def test_llama_cpp_answers_500_to_a_lone_surrogate_and_the_request_is_still_the_cause():
+    words = "[json.exception.parse_error.101] invalid string: surrogate U+D800..U+DBFF must be followed by"
+    fault = judge(read(tool_loop(C).user("Cut \ud83d")), failure_from_text(words, 500)).cause
+    assert (fault.code, fault.pointer) == ("lone-surrogate", "/messages/7")
+
+
+def test_an_assistant_message_with_neither_content_nor_calls_is_empty():
+    chat = tool_loop(C)
+    chat.history.append({"role": "assistant"})
+    words = "Assistant message must contain either 'content' or 'tool_calls'!"
+    assert cause(read(chat.user("Go on.")), words) == ("empty-content", "/messages/7")
+
+
+def test_claude_codes_own_words_for_a_missing_result_name_the_cause():
+    failure = failure_from_text("API Error: 400 due to tool use concurrency issues.", None)
+    assert judge(None, failure).cause.code == "tool-call-without-result"
+
+
 @pytest.mark.parametrize(
     "kind", ["AUTH", "QUOTA", "RATE_LIMIT", "OVERLOADED", "SERVER", "STREAM", "TRANSPORT"]
 )

@@ -75,6 +75,8 @@ def wrapped(message, **fields):
         (403, "CachedContent not found (or permission denied)", "NOT_FOUND"),
         (429, "Extra usage is required for long context requests.", "QUOTA"),
         (500, "Failed to parse tool call arguments as JSON: parse error", "INVALID_REQUEST"),
+        (500, "[json.exception.parse_error.101] parse error at line 1, column 10", "INVALID_REQUEST"),
+        (500, "image input is not supported - hint: provide the mmproj", "INVALID_REQUEST"),
     ],
 )
 def test_an_error_is_classed_by_meaning_in_any_envelope(name, status, message, kind):

@@ -20,7 +20,9 @@ _NOTHING = r"\bempty|\bblank|(?<!trailing )whitespace|at least (1|one) (char|ite
 _BLANK = r"(?<!trailing )whitespace"
 _NO_PARTS = r"parts\b(?!\[)"
 _EMPTY_TEXT = r"(?<!non-whitespace )\btext\b(?!.*whitespace)|input cannot be empty|oneof"
-_EMPTY_MESSAGE = r"non-empty content|(content|message)\b[^.]* (not be|cannot be|is) empty|must have|got null"
+_EMPTY_MESSAGE = (
+    r"non-empty content|(content|message)\b[^.]* (not be|cannot be|is) empty|must (have|contain)|got null"
+)
 
 
 def _empty_content(request: Request) -> Iterator[Suspect]:
@@ -148,7 +150,7 @@ EMPTY_CONTENT = Rule(
             r"at least one parts? field",
             r"content cannot be empty",
             r"(empty|must have a) text parameter",
-            r"either content or tool_calls",
+            r"either \W?content\W? or \W?tool_calls",
             r"content\W+expected a string, got null",
             r"model input cannot be empty",
             r"oneof field data must have",

@@ -169,6 +169,8 @@ CALL_WITHOUT_RESULT = Rule(
             r"insufficient tool messages",
             r"no tool (\w+ )?output found",
             r"expected toolresult blocks",
+            # What Claude Code shows, and writes to its transcript, in place of Anthropic's words.
+            r"tool use concurrency issues",
             _COUNTS_DIFFER,
         )
     ),
