@@ -28,6 +28,8 @@ class Format:
     reader: Callable[[Path, Journal], Reader]
     # Where the agent keeps its transcripts, given the home folder and the environment.
     folders: Callable[[Path, Mapping[str, str]], list[Path]]
+    # Refuses a file by its first record, before anything is read from it.
+    check_opening: Callable[[Path, Fields], None] = lambda path, record: None
 
 
 def stem(path: Path) -> str:

@@ -19,7 +19,8 @@ class _BundleReader:
 
     def read(self, record: Fields) -> None:
         if MARK in record:
-            self._check(record[MARK])
+            # Bundles can be joined end to end, each with its header.
+            _check_version(self._path, record)
         else:
             # Dispatch checks the event, and refuses one that a later version of turngraph added.
             self._journal.add({"session": None} | record)
@@ -27,16 +28,20 @@ class _BundleReader:
     def flush(self) -> None:
         """Nothing is held back."""
 
-    def _check(self, version: object) -> None:
-        if type(version) is not int or version < 1:
-            message = f"{self._path} has no valid bundle version in `{MARK}`. Export it again."
-            raise Refusal("BAD_BUNDLE", message, str(self._path))
-        if version > VERSION:
-            message = (
-                f"{self._path} is a bundle of version {version}, and this turngraph reads up to {VERSION}."
-                " Upgrade turngraph to import it."
-            )
-            raise Refusal("BUNDLE_TOO_NEW", message, str(self._path))
+
+def _check_version(path: Path, header: Fields) -> None:
+    version = header[MARK]
+    if type(version) is not int or version < 1:
+        message = f"{path} has no valid bundle version in `{MARK}`. Export it again."
+        raise Refusal("BAD_BUNDLE", message, str(path))
+    if version > VERSION:
+        message = (
+            f"{path} is a bundle of version {version}, and this turngraph reads up to {VERSION}."
+            " Upgrade turngraph to import it."
+        )
+        raise Refusal("BUNDLE_TOO_NEW", message, str(path))
 
 
-FORMAT = Format("bundle", lambda record: MARK in record, _BundleReader, lambda home, environment: [])
+FORMAT = Format(
+    "bundle", lambda record: MARK in record, _BundleReader, lambda home, environment: [], _check_version
+)

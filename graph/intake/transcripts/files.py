@@ -97,7 +97,8 @@ def _read_opening(path: Path, lines: Iterable[Line]) -> tuple[Format | None, dat
     for position, line in enumerate(lines):
         if instead := look_alike(line.record):
             raise Refusal("NOT_A_TRANSCRIPT", f"{path} is not a transcript: {instead}", str(path))
-        format = format or format_of(line.record)
+        if format is None and (format := format_of(line.record)):
+            format.check_opening(path, line.record)
         began = began or moment(line.record.get("timestamp"))
         # What pi prints opens with the same header as its transcript.
         if format and began and position:

@@ -119,7 +119,8 @@ class Importer:
                 transcripts.append(examine(path, self._only))
                 found = True
             except Refusal as refusal:
-                yield FileReport(path, refusal=refusal, skipped=is_folder and refusal.code != "UNREADABLE")
+                is_stranger = refusal.code in ("NOT_A_TRANSCRIPT", "NO_SUCH_FILE")
+                yield FileReport(path, refusal=refusal, skipped=is_folder and is_stranger)
         if is_folder and not found and self._first:
             wanted = self._only.name if self._only else FORMAT_NAMES
             message = f"{given} holds no .jsonl transcripts ({wanted}). Name a file, or another folder."

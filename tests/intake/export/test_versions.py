@@ -53,3 +53,12 @@ def test_another_version_is_refused_by_name_with_nothing_written(
     result = turngraph("import", path, "--store", store_location)
     assert (result.returncode, code in result.stderr, path.name in result.stderr) == (2, True, True)
     assert ask(runtime, "{ dispatchLog { totalCount } }") == {"dispatchLog": {"totalCount": 0}}
+
+
+def test_a_bundle_that_is_too_new_keeps_no_other_file_out(runtime, store_location, tmp_path):
+    (folder := tmp_path / "bundles").mkdir()
+    (folder / "a.jsonl").write_text(json.dumps({MARK: VERSION + 1}) + "\n")
+    (folder / "b.jsonl").write_text((FORMATS / "1.jsonl").read_text())
+    result = turngraph("import", folder, "--store", store_location)
+    assert "a.jsonl is a bundle of version 2" in result.stderr
+    assert ask(runtime, '{ session(id: "s") { id } }') == {"session": {"id": "s"}}
