@@ -33,19 +33,21 @@ class Tariff:
     def cost(self, usage: Usage, calls: int, prompt_tokens: int, at: datetime) -> float | None:
         """US dollars for calls that were made at about `at`, each with a prompt in the tier of this size."""
         prices = self._model.get_prices(at)
-        fresh, output = (_rate(price, prompt_tokens) for price in (prices.input_mtok, prices.output_mtok))
-        if fresh is None or output is None:
+        if prices.input_mtok is None or prices.output_mtok is None:
             return None
-        read, write = (
-            _rate(price, prompt_tokens) for price in (prices.cache_read_mtok, prices.cache_write_mtok)
-        )
+        fresh, output = (_rate(price, prompt_tokens) for price in (prices.input_mtok, prices.output_mtok))
+        read = _rate(prices.cache_read_mtok, prompt_tokens, fresh)
+        write = _rate(prices.cache_write_mtok, prompt_tokens, fresh)
+        write_hour = _rate(prices.cache_write_1h_mtok, prompt_tokens, write)
+        for_an_hour = min(usage.cache_write_hour_tokens, usage.cache_write_tokens)
         per_million = (
             max(0, usage.input_tokens - usage.cache_read_tokens - usage.cache_write_tokens) * fresh
-            + usage.cache_read_tokens * (fresh if read is None else read)
-            + usage.cache_write_tokens * (fresh if write is None else write)
+            + usage.cache_read_tokens * read
+            + (usage.cache_write_tokens - for_an_hour) * write
+            + for_an_hour * write_hour
             + usage.output_tokens * output
         )
-        return per_million / _MILLION + calls * (_rate(prices.requests_kcount, prompt_tokens) or 0) / 1000
+        return per_million / _MILLION + calls * _rate(prices.requests_kcount, prompt_tokens) / 1000
 
 
 @lru_cache(1024)
@@ -60,9 +62,9 @@ def tariff_of(model: str, provider: str | None) -> Tariff | None:
     return None
 
 
-def _rate(price: Any, prompt_tokens: int) -> float | None:
+def _rate(price: Any, prompt_tokens: int, unlisted: float = 0) -> float:
     if not hasattr(price, "tiers"):
-        return None if price is None else float(price)
+        return unlisted if price is None else float(price)
     return float(
         next((tier.price for tier in reversed(price.tiers) if prompt_tokens > tier.start), price.base)
     )

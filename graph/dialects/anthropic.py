@@ -182,10 +182,12 @@ def _read_usage(usage: dict[str, Any]) -> Usage | None:
         return None
     read = first_count(usage.get("cache_read_input_tokens"))
     written = first_count(usage.get("cache_creation_input_tokens"))
+    for_an_hour = first_count(as_dict(usage.get("cache_creation")).get("ephemeral_1h_input_tokens"))
     return Usage(
         input_tokens=first_count(usage.get("input_tokens")) + read + written,
         cache_read_tokens=read,
         cache_write_tokens=written,
+        cache_write_hour_tokens=for_an_hour,
         output_tokens=first_count(usage.get("output_tokens")),
     )
 

@@ -21,6 +21,7 @@ class Metered(Record):
     input_tokens: Internal[int | None] = None
     cache_read_tokens: Internal[int | None] = None
     cache_write_tokens: Internal[int | None] = None
+    cache_write_hour_tokens: Internal[int | None] = None
     output_tokens: Internal[int | None] = None
 
     @property

@@ -18,6 +18,7 @@ class ReportedUsage(Data):
     input_tokens: Tokens = 0
     cache_read_tokens: Tokens = 0
     cache_write_tokens: Tokens = 0
+    cache_write_hour_tokens: Tokens = 0
     output_tokens: Tokens = 0
 
     @classmethod

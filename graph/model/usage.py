@@ -12,6 +12,8 @@ class Usage(Record):
     """Prompt tokens read from the provider's cache."""
     cache_write_tokens: Long = 0
     """Prompt tokens written to the provider's cache."""
+    cache_write_hour_tokens: Long = 0
+    """Of cacheWriteTokens, those kept for an hour, which cost more."""
     output_tokens: Long = 0
     """Tokens generated, reasoning included."""
 
@@ -22,4 +24,4 @@ class Usage(Record):
         return Usage(**{name: getattr(self, name) - getattr(other, name) for name in USAGE_FIELDS})
 
 
-USAGE_FIELDS = ("input_tokens", "cache_read_tokens", "cache_write_tokens", "output_tokens")
+USAGE_FIELDS = tuple(Usage.model_fields)

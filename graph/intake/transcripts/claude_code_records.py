@@ -2,6 +2,7 @@
 
 import re
 from pathlib import Path
+from typing import Any
 
 from turngraph.dialects.fields import as_dict, as_text, json_text
 from turngraph.dialects.registry import DIALECTS
@@ -68,8 +69,7 @@ def input_role(record: Fields, parts: list[MessagePart]) -> str:
 def add_line(call: Call, record: Fields, *, is_repeat: bool) -> None:
     """Add one line of a reply. Each repeats the usage, and early ones hold only part of the output count."""
     message, known = as_dict(record.get("message")), call.exchange
-    counts = {name: count(value) for name, value in as_dict(message.get("usage")).items()}
-    reply = DIALECTS["anthropic"].read_reply(message | {"usage": counts})
+    reply = DIALECTS["anthropic"].read_reply(message | {"usage": _counts(message.get("usage"))})
     parts = [] if is_repeat else [MessagePart.of(part) for part in reply.parts]
     usages = [usage for usage in (ReportedUsage.of(reply.usage), known.usage) if usage]
     call.update(
@@ -139,3 +139,10 @@ def agent_name(path: Path) -> str | None:
     except OSError:
         return None
     return label(note.get("description")) or label(note.get("agentType"))
+
+
+def _counts(usage: Any) -> Fields:
+    return {
+        name: _counts(value) if name == "cache_creation" else count(value)
+        for name, value in as_dict(usage).items()
+    }

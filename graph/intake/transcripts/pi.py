@@ -214,7 +214,11 @@ def _usage(usage: Fields) -> ReportedUsage | None:
         # pi writes zeros where the provider reported nothing.
         return None
     return ReportedUsage(
-        input_tokens=prompt, cache_read_tokens=read, cache_write_tokens=written, output_tokens=output
+        input_tokens=prompt,
+        cache_read_tokens=read,
+        cache_write_tokens=written,
+        cache_write_hour_tokens=count(usage.get("cacheWrite1h")),
+        output_tokens=output,
     )
 
 

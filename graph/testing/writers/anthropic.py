@@ -67,6 +67,10 @@ class AnthropicWriter:
                 "input_tokens": usage.input_tokens - usage.cache_read_tokens - usage.cache_write_tokens,
                 "cache_read_input_tokens": usage.cache_read_tokens,
                 "cache_creation_input_tokens": usage.cache_write_tokens,
+                "cache_creation": {
+                    "ephemeral_5m_input_tokens": usage.cache_write_tokens - usage.cache_write_hour_tokens,
+                    "ephemeral_1h_input_tokens": usage.cache_write_hour_tokens,
+                },
                 "output_tokens": usage.output_tokens,
             },
         }

@@ -262,3 +262,13 @@ def test_an_empty_file_in_a_folder_goes_unmentioned_until_it_grows(tmp_path):
         assert [report.path.name for report in importer.read()] == ["a.jsonl"]
         pi().save(tmp_path / "b.jsonl")
         assert [report.path.name for report in importer.read()] == ["b.jsonl"]
+
+
+def test_cache_writes_that_are_kept_for_an_hour_are_told_apart(recorded, runtime):
+    usage = {"cache_creation_input_tokens": 10, "cache_creation": {"ephemeral_1h_input_tokens": 7}}
+    message = {"id": "m1", "role": "assistant", "model": "claude-x", "content": "Hi.", "usage": usage}
+    recorded.load(ClaudeCode().user("hi").say("m1", "Hi.", message=message))
+    recorded.load(Pi().user("hi").say("m2", "Hi.", usage={"cacheWrite": 100, "cacheWrite1h": 40}))
+
+    usage = runtime.query("{ usage { cacheWriteTokens cacheWriteHourTokens } }")["data"]["usage"]
+    assert usage == {"cacheWriteTokens": 110, "cacheWriteHourTokens": 47}
