@@ -4,6 +4,7 @@ import base64
 import binascii
 import re
 from collections.abc import Callable, Iterable
+from functools import lru_cache
 from typing import Any
 from urllib.parse import quote, unquote, unquote_plus
 
@@ -76,6 +77,7 @@ def mask_bytes(body: bytes) -> bytes:
     return _KEY_SHAPED.sub(MASKED, body.decode("latin-1")).encode("latin-1")
 
 
+@lru_cache(256)
 def is_credential_name(name: str) -> bool:
     return name.lower() not in _HARMLESS_NAMES and _CREDENTIAL_NAME.search(name) is not None
 

@@ -154,10 +154,13 @@ def _end_of(closing: re.Pattern[str], text: str, at: int) -> int:
 
 
 def _without_markers(sent: bytes) -> Element:
-    markers = list(_CACHE_MARKER.finditer(sent)) if b'"cache_control"' in sent else []
-    plain = leaf(_CACHE_MARKER.sub(b"", sent) if markers else sent)
+    first = sent.find(b'"cache_control"')
+    # The pattern is slow, and a marker mostly ends a long text: start at the comma before it.
+    markers = list(_CACHE_MARKER.finditer(sent, max(0, sent.rfind(b",", 0, first)))) if first >= 0 else []
     if not markers:
-        return Element(plain, (plain,))
+        return Element(plain := leaf(sent), (plain,))
+    start = markers[0].start()
+    plain = leaf(sent[:start] + _CACHE_MARKER.sub(b"", sent[start:]))
     items: list[Item] = []
     taken = removed = 0
     for marker in markers:
