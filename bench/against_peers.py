@@ -66,10 +66,15 @@ def spacing(subjects: Subjects) -> Iterator[Row]:
 
 def phoenix(subjects: Subjects) -> Iterator[Row]:
     spans = _spans(subjects)
+    # One slow moment of the machine can double a run of a few seconds, where Phoenix's averages it out.
+    our_runs = []
+    for name in ("first", "second"):
+        with subjects.turngraph(name) as server:
+            our_runs.append(record_workload(server))
     with ExitStack() as stack:
         ours = stack.enter_context(subjects.turngraph("base"))
         # Before Phoenix starts, since it goes on working for a while after its first answer.
-        our_seconds = record_workload(ours)
+        our_seconds = statistics.median([*our_runs, record_workload(ours)])
         theirs = stack.enter_context(subjects.phoenix())
         their_seconds = _load_spans(theirs.client(), spans, "calls", CALLS)
         yield ratio("Until all are queryable", our_seconds, their_seconds, 0.1, "s", "Phoenix")
