@@ -51,7 +51,7 @@ def demo(
         provider = stack.enter_context(ScriptedProvider())
         runtime = stack.enter_context(Runtime(store))
         server = Server(runtime, ServeSettings(upstreams=demo_upstreams(provider)), port, drain_seconds=2)
-        connection = RemoteServer(stack.enter_context(server.in_background()))
+        connection = RemoteServer(stack.enter_context(server.in_background()), channel="cli")
         began = now()
         play(server.url, provider)
         provider.add(lambda _: Answer("This is the demo's scripted provider."))

@@ -34,7 +34,7 @@ class Recording(NamedTuple):
 @contextmanager
 def server_for(plan: Plan, url: str | None, store: str | None, ca_bundle: Path | None) -> Iterator[Recording]:
     """A running server on the wanted store with exactly the plan's upstreams, else a private one."""
-    running = RemoteServer(url or default_url())
+    running = RemoteServer(url or default_url(), channel="cli")
     described = _describe(running, required=bool(url) and not store)
     flags = ["--store", _shown(store)] if store else ["--url", running.url] if url else []
     if described and (not store or _shown(store) == described["store"]):
@@ -47,7 +47,9 @@ def server_for(plan: Plan, url: str | None, store: str | None, ca_bundle: Path |
     with _private_server(
         plan, store_location(store, create=True), ca_bundle or _agents_certificates()
     ) as private:
-        yield Recording(RemoteServer(private), plan.routes(private, plan.upstreams) or {}, flags)
+        yield Recording(
+            RemoteServer(private, channel="cli"), plan.routes(private, plan.upstreams) or {}, flags
+        )
 
 
 def _describe(server: RemoteServer, *, required: bool) -> dict[str, Any] | None:
