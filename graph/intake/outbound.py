@@ -65,6 +65,7 @@ class Outbound:
                 skip_auto_headers=("Accept", "Accept-Encoding", "Content-Type", "User-Agent"),
                 max_line_size=65536,
                 max_field_size=65536,
+                max_headers=1024,
             )
         return self._session
 

@@ -23,6 +23,7 @@ _HOP_BY_HOP = frozenset(
     {"connection", "keep-alive", "proxy-connection", "proxy-authenticate", "proxy-authorization"}
     | {"te", "trailer", "transfer-encoding", "upgrade", "http2-settings"}
 )
+_BODILESS = (204, 304)
 
 
 class Proxy:
@@ -94,6 +95,9 @@ class Proxy:
         headers = _end_to_end(call.response_headers) + (
             [("x-turngraph-capture", call.id)] if recorded else []
         )
+        if response.status in _BODILESS:
+            # It may give the length of a body that is not sent, which the server would wait for.
+            headers = [pair for pair in headers if pair[0] != "content-length"]
         # Whatever is sent last, the recorder hears of it first: a query after the reply must see the call.
         if response.content.at_eof():
             self._recorder.end(call, Ending.COMPLETE)

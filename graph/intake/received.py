@@ -82,12 +82,22 @@ class ReceivedResponse:
             # A body that is not all there says nothing of how the reply ended: only the status does.
             reader = read_response(None if head.omission else self._dialect, call.status, head.headers, body)
         failure = reader.failure(cut=ending is not Ending.COMPLETE)
+        if failure and 300 <= call.status < 400:
+            failure = self._redirection(failure, head)
         outcome = Outcome.FAILED if failure else Outcome.OK
         cut_short = failure is not None and failure.kind in (ErrorKind.STREAM, ErrorKind.TRANSPORT)
         if cut_short and ending in (Ending.ABORTED, Ending.INTERRUPTED):
             outcome, failure = unfinished, None
         request_id = (failure and failure.request_id) or reader.request_id
         return Result(outcome, head, body, reader.reply(), failure, request_id)
+
+    def _redirection(self, failure: Failure, head: Head) -> Failure | None:
+        """A download may be redirected or unchanged. A model call that is redirected has had no reply."""
+        if self._dialect is None:
+            return None
+        if location := head.headers.get("location"):
+            failure.message = f"The upstream redirects to {location}. Check the URL given in --upstream."
+        return failure
 
     def _take(self, at_ms: float, frame: bytes) -> None:
         assert self.reader is not None

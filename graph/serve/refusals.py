@@ -40,7 +40,8 @@ async def handle(request: Request, error: Exception) -> Response:
         return refusal_response(error)
     assert isinstance(error, HTTPException)
     code = "NOT_FOUND" if error.status_code == 404 else "BAD_REQUEST"
-    message = f"{request.method} {request.url.path}: {error.detail}. Use /graphql, or /proxy/NAME/…."
+    remedy = (error.headers or {}).get("Allow") or "/graphql, or /proxy/NAME/…"
+    message = f"{request.method} {request.url.path}: {error.detail}. Use {remedy}."
     return json_response(
         mask_json(Refusal(code, message).as_json()), error.status_code, dict(error.headers or {})
     )

@@ -15,6 +15,7 @@ from turngraph.live.runtime import Runtime
 from turngraph.model.refusal import Refusal
 from turngraph.serve.app import create_app
 from turngraph.serve.graphql_sse import ENDLESS
+from turngraph.serve.protocol import Protocol
 from turngraph.serve.settings import ServeSettings, address_of
 
 _DRAIN_SECONDS = 25
@@ -30,6 +31,7 @@ class Server(uvicorn.Server):
     ) -> None:
         config = uvicorn.Config(
             create_app(runtime, settings),
+            http=Protocol,
             log_config=None,
             # URLs can hold keys, and the proxy must add no headers of its own to the provider's.
             access_log=False,
@@ -45,6 +47,7 @@ class Server(uvicorn.Server):
         self._socket = _listening(settings.host, port)
         bound = address_of(settings.host)
         host = "127.0.0.1" if not settings.host or (bound and bound.is_unspecified) else settings.host
+        host = host.strip("[]")
         self.url = f"http://{f'[{host}]' if ':' in host else host}:{self._socket.getsockname()[1]}"
         self._on_ready: Callable[[], object] = lambda: None
         logging.getLogger("uvicorn.error").addFilter(_is_not_a_relayed_cut)
