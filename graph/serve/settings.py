@@ -23,6 +23,12 @@ class ServeSettings:
         if not self.token and not is_loopback(self.host):
             message = "Beyond loopback, others could read every prompt. Add --token, or use 127.0.0.1."
             raise Refusal("TOKEN_REQUIRED", message, "--host")
+        for flag, token in (("--token", self.token), ("--read-token", self.read_token)):
+            if token and not (token.isascii() and token.isprintable() and token == token.strip()):
+                message = (
+                    "No header can carry this token. Use ASCII, with no line break or space at its ends."
+                )
+                raise Refusal("BAD_FLAG", message, flag)
         if self.read_token and self.token in (None, "", self.read_token):
             message = "A read-only token needs a different full one beside it. Add --token."
             raise Refusal("TOKEN_REQUIRED", message, "--read-token")

@@ -46,6 +46,9 @@ def create_engine(location: str, lock_wait: float = LOCK_WAIT_SECONDS) -> sa.Eng
         scheme = location.partition("://")[0]
         message = f"{scheme}:// is no kind of store. Give a file's path or a postgresql:// URL."
         raise Refusal("BAD_STORE", message, "--store")
+    if location == ":memory:":
+        message = "A store is on disk, since each connection to :memory: has its own. Give a file's path."
+        raise Refusal("BAD_STORE", message, "--store")
     return _sqlite_engine(Path(location).expanduser(), lock_wait)
 
 
@@ -105,9 +108,12 @@ def _sqlite_engine(path: Path, lock_wait: float) -> sa.Engine:
         message = f"Cannot create the store {path}: {error.strerror}. Choose another place."
         raise Refusal("BAD_STORE", message, "--store") from error
 
+    # Connections are opened for as long as the process runs, and a host may change its working folder.
+    file = path.absolute()
+
     def connect() -> sqlite3.Connection:
         connection = sqlite3.connect(
-            path,
+            file,
             timeout=lock_wait,
             isolation_level=None,
             check_same_thread=False,

@@ -70,6 +70,27 @@ def test_a_folder_is_refused_as_a_store(tmp_path):
         Store(tmp_path)
 
 
+def test_sqlites_name_for_no_file_is_refused_as_a_store(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+    with pytest.raises(Refusal, match="on disk"):
+        Store(":memory:")
+
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_a_relative_path_stays_the_same_store_when_the_working_folder_changes(tmp_path, monkeypatch):
+    (elsewhere := tmp_path / "elsewhere").mkdir()
+    monkeypatch.chdir(tmp_path)
+    engine = create_engine("store.db")
+    monkeypatch.chdir(elsewhere)
+
+    engine.connect().close()
+    engine.dispose()
+
+    assert list(elsewhere.iterdir()) == []
+
+
 @pytest.mark.only_on("postgresql")
 def test_a_database_with_other_tables_is_refused_untouched(store_location):
     run_sql(store_location, "CREATE TABLE orders (id int)")

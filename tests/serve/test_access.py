@@ -90,6 +90,13 @@ def test_a_host_beyond_loopback_needs_a_token():
         ServeSettings(host="0.0.0.0")
 
 
+@pytest.mark.parametrize("token", ["secret\n", " secret", "sécret"])
+def test_a_token_that_no_client_could_send_is_refused_at_the_start(token):
+    for tokens in ({"token": token}, {"token": "full", "read_token": token}):
+        with pytest.raises(Refusal, match="No header can carry"):
+            ServeSettings(**tokens)
+
+
 def test_a_download_is_never_a_page_and_a_missing_one_is_a_404(service):
     response = service.call(Conversation("anthropic").user("<script>"), Answer("Hi."))
 
