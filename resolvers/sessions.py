@@ -10,6 +10,7 @@ from turngraph.model.base import JSON, Long
 from turngraph.model.jsondata import at_pointer
 from turngraph.model.paging import After, First, Ordering, Page, Paging, Since, Until
 from turngraph.model.records import Session
+from turngraph.model.refusal import Refusal
 from turngraph.model.usage import Usage
 from turngraph.store.history import current_state, state_at
 from turngraph.store.totals import total_usage
@@ -96,6 +97,8 @@ def state(
     ] = None,
 ) -> JSON | None:
     """The state document or a part, now or earlier (error EVICTED if pruned). The host's own is /custom."""
+    if at_seq is not None and at_seq < 0:
+        raise Refusal("BAD_ARGUMENT", f"atSeq is {at_seq}. Use an entry's seq, or leave it out.", "atSeq")
     store = context.store
     return at_pointer(
         current_state(store, session) if at_seq is None else state_at(store, session, at_seq), pointer

@@ -1,9 +1,7 @@
 """Checks a batch of events before anything is written, and names every fault by its place."""
 
-import codecs
 import difflib
-import json
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from pydantic import BaseModel, ValidationError
@@ -15,48 +13,6 @@ from turngraph.model.refusal import Reason, Refusal
 
 _MOST_REASONS = 20
 _HOST_ONLY_FIELDS = ("effects", "failure", "result")
-
-
-def read_batch(body: bytes) -> list[Any]:
-    """The values of a JSON array, of one JSON object, or of NDJSON."""
-    text = _decoded(body)
-    try:
-        whole = jsondata.loads(text) if text.strip() else []
-    except ValueError as error:
-        if text.lstrip().startswith("[") or not isinstance(jsondata.loads_or_none(_first_line(text)), dict):
-            raise _bad_json(error, "", 0) from None
-        return list(_lines(text))
-    return whole if isinstance(whole, list) else [whole]
-
-
-def _decoded(body: bytes) -> str:
-    encoding = "utf-16" if body.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig"
-    try:
-        return body.decode(encoding)
-    except UnicodeDecodeError as error:
-        raise Refusal(
-            "BAD_JSON", f"Byte {error.start} is not valid UTF-8. Send the events as UTF-8."
-        ) from None
-
-
-def _first_line(text: str) -> str:
-    return text.lstrip().partition("\n")[0]
-
-
-def _lines(text: str) -> Iterator[Any]:
-    lines = ((number, line) for number, line in enumerate(text.split("\n")) if line.strip())
-    for position, (number, line) in enumerate(lines):
-        try:
-            yield jsondata.loads(line)
-        except ValueError as error:
-            raise _bad_json(error, f"/{position}", number) from None
-
-
-def _bad_json(error: ValueError, path: str, lines_before: int) -> Refusal:
-    cause = str(error)
-    if isinstance(error, json.JSONDecodeError):
-        cause = f"{error.msg} at line {lines_before + error.lineno}, column {error.colno}"
-    return Refusal("BAD_JSON", f"{cause}. Send a JSON array of events, or one event a line.", path)
 
 
 def validate(values: Sequence[Event | Mapping[str, Any]], types: Mapping[str, EventType]) -> list[Event]:

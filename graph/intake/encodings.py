@@ -2,13 +2,12 @@
 
 import zlib
 from collections.abc import Callable, Iterator
+from typing import Any, Protocol
 
 import brotli
 import zstandard
 
 from turngraph.model import limits
-
-Inflate = Callable[[bytes], Iterator[bytes]]
 
 _STEP = 256 * 1024
 # zstd has no output limit, and can grow 32,000-fold: feed it little at a time.
@@ -21,6 +20,13 @@ class Undecodable(ValueError):
 
 class TooLarge(Undecodable):
     pass
+
+
+class _Stage(Protocol):
+    @property
+    def ended(self) -> bool: ...
+
+    def inflate(self, data: bytes) -> Iterator[bytes]: ...
 
 
 class Decoder:
@@ -36,10 +42,10 @@ class Decoder:
             raise Undecodable(
                 f"Content-Encoding {', '.join(self._names)} is none of gzip, deflate, br and zstd."
             )
-        for position, inflate in enumerate(self._stages):
+        for position, stage in enumerate(self._stages):
             pieces = []
             try:
-                for piece in inflate(data):
+                for piece in stage.inflate(data):
                     self._sizes[position] += len(piece)
                     if self._sizes[position] > self._limit:
                         raise TooLarge(
@@ -51,45 +57,69 @@ class Decoder:
             data = b"".join(pieces)
         return data
 
+    def check_ended(self) -> None:
+        """A body that stops short must not be taken for a shorter one."""
+        for name, stage in zip(self._names, self._stages, strict=True):
+            if not stage.ended:
+                raise Undecodable(f"The body is not valid {name}: it stops before its end.")
 
-def _zlib() -> Inflate:
-    stream = None
 
-    def inflate(data: bytes) -> Iterator[bytes]:
-        nonlocal stream
+class _Members:
+    """Compressed files can be joined end to end, so the end of one stream may begin another."""
+
+    _stream: Any = None
+
+    @property
+    def ended(self) -> bool:
+        return self._stream is None or self._stream.eof
+
+
+class _Zlib(_Members):
+    def inflate(self, data: bytes) -> Iterator[bytes]:
         piece = b""
         while data or len(piece) == _STEP:
-            if stream is None or stream.eof:
+            if self.ended:
                 if not data:
                     return
                 # Some servers send "deflate" without its zlib header.
                 has_header = data[0] == 0x1F or data[0] & 0x0F == 8
-                stream = zlib.decompressobj(32 + zlib.MAX_WBITS if has_header else -zlib.MAX_WBITS)
-            yield (piece := stream.decompress(data, _STEP))
-            data = stream.unused_data if stream.eof else stream.unconsumed_tail
-
-    return inflate
+                self._stream = zlib.decompressobj(32 + zlib.MAX_WBITS if has_header else -zlib.MAX_WBITS)
+            yield (piece := self._stream.decompress(data, _STEP))
+            data = self._stream.unused_data if self.ended else self._stream.unconsumed_tail
 
 
-def _zstd() -> Inflate:
-    stream = zstandard.ZstdDecompressor().decompressobj(read_across_frames=True)
+class _Zstd(_Members):
+    def __init__(self) -> None:
+        self._decompressor = zstandard.ZstdDecompressor()
 
-    def inflate(data: bytes) -> Iterator[bytes]:
+    def inflate(self, data: bytes) -> Iterator[bytes]:
         for start in range(0, len(data), _ZSTD_INPUT_STEP):
-            yield stream.decompress(data[start : start + _ZSTD_INPUT_STEP])
+            rest = data[start : start + _ZSTD_INPUT_STEP]
+            while rest:
+                if self.ended:
+                    self._stream = self._decompressor.decompressobj()
+                yield self._stream.decompress(rest)
+                rest = self._stream.unused_data
 
-    return inflate
 
+class _Brotli:
+    def __init__(self) -> None:
+        self._stream = brotli.Decompressor()
 
-def _brotli() -> Inflate:
-    stream = brotli.Decompressor()
+    @property
+    def ended(self) -> bool:
+        return bool(self._stream.is_finished())
 
-    def inflate(data: bytes) -> Iterator[bytes]:
-        while piece := stream.process(data, output_buffer_limit=_STEP):
+    def inflate(self, data: bytes) -> Iterator[bytes]:
+        while piece := self._stream.process(data, output_buffer_limit=_STEP):
             yield piece
             data = b""
 
-    return inflate
 
-
-_INFLATERS = {"gzip": _zlib, "x-gzip": _zlib, "deflate": _zlib, "zstd": _zstd, "br": _brotli}
+_INFLATERS: dict[str, Callable[[], _Stage]] = {
+    "gzip": _Zlib,
+    "x-gzip": _Zlib,
+    "deflate": _Zlib,
+    "zstd": _Zstd,
+    "br": _Brotli,
+}

@@ -3,7 +3,7 @@
 import base64
 import binascii
 from collections.abc import Mapping, Sequence
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -19,6 +19,8 @@ from turngraph.model.events import EXCHANGE_CAPTURED, CapturedMessage, Event, Ex
 from turngraph.model.kinds import DispatchStatus
 from turngraph.model.records import Capture
 from turngraph.model.refusal import Refusal
+
+_LAST_MOMENT = datetime(9999, 12, 31, tzinfo=UTC)
 
 
 def take_events(
@@ -64,6 +66,8 @@ def _call_of(event: Event, exchange: ExchangeCaptured, origin: str) -> Call:
             (SESSION_HEADER, event.session)
         ]
     duration_ms = exchange.duration_ms or 0.0
+    if event.at and _LAST_MOMENT - event.at < timedelta(milliseconds=duration_ms):
+        raise Refusal("BAD_EVENT", "The exchange would end after the year 9999. Mend its time.", "/at")
     sides = {"request": request, "response": response}
     call = Call(
         provider=exchange.provider or provider_name(request.url),
@@ -93,7 +97,10 @@ def _call_of(event: Event, exchange: ExchangeCaptured, origin: str) -> Call:
 
 
 def _headers(message: CapturedMessage) -> Headers:
-    headers = list(message.headers.items() if isinstance(message.headers, dict) else message.headers)
+    given = message.headers.items() if isinstance(message.headers, dict) else message.headers
+    headers = [
+        (name, each) for name, value in given for each in (value if isinstance(value, list) else [value])
+    ]
     # A body given as text has had its encoding undone.
     return [
         pair for pair in headers if message.body_base64 is not None or pair[0].lower() != "content-encoding"

@@ -105,11 +105,17 @@ class SentRequest:
                 f"The body passed the limit of {limits.BODY_BYTES // limits.MIB} MiB: forwarded, not kept."
             )
             return b""
+        decoder = Decoder(self.head.headers.get("content-encoding"))
         try:
-            return Decoder(self.head.headers.get("content-encoding")).feed(body)
+            body = decoder.feed(body)
         except Undecodable as error:
             self.head.omission = f"{error} It is stored as it was sent."
             return body
+        try:
+            decoder.check_ended()
+        except Undecodable as error:
+            self.head.omission = f"{error} It is stored as far as it goes."
+        return body
 
     def _read_head(self) -> Request | None:
         if self.dialect is None:

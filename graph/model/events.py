@@ -47,6 +47,7 @@ Moment = Annotated[datetime, AfterValidator(_in_utc)]
 Count = Annotated[int, Field(ge=0, lt=2**53)]
 Milliseconds = Annotated[float, Field(ge=0, lt=1e12)]
 Status = Annotated[int, Field(ge=0, le=999)]
+HeaderValue = Annotated[str, Field(coerce_numbers_to_str=True)]
 
 
 class Data(BaseModel):
@@ -193,7 +194,10 @@ class Compacted(Data):
 class CapturedMessage(Data):
     """A body is text, a JSON value, or `bodyBase64` for exact bytes."""
 
-    headers: dict[str, str] | list[tuple[str, str]] = Field(default_factory=dict)
+    # Node and Go keep a list of values for each name.
+    headers: dict[str, HeaderValue | list[HeaderValue]] | list[tuple[str, HeaderValue]] = Field(
+        default_factory=dict
+    )
     body: Any = None
     body_base64: str | None = None
     # The sender replaced a credential in the body.

@@ -22,7 +22,10 @@ async def read_body(request: Request, limit: int = limits.BODY_BYTES) -> bytes:
             if len(body) > limit:
                 raise too_large
         if encoding := request.headers.get("content-encoding"):
-            return await run_in_threadpool(Decoder(encoding, limit).feed, bytes(body))
+            decoder = Decoder(encoding, limit)
+            decoded = await run_in_threadpool(decoder.feed, bytes(body))
+            decoder.check_ended()
+            return decoded
     except ClientDisconnect:
         raise Refusal("BAD_REQUEST", "The body was cut off. Send it again.") from None
     except TooLarge:

@@ -4,7 +4,7 @@ from starlette.concurrency import run_in_threadpool
 from starlette.requests import Request
 from starlette.responses import Response
 
-from turngraph.dispatch.validation import read_batch
+from turngraph.dispatch.batches import read_batch
 from turngraph.live.runtime import Runtime
 from turngraph.model.secrets import mask_json
 from turngraph.serve.bodies import read_body

@@ -129,6 +129,14 @@ def test_every_earlier_state_can_be_read_and_the_changes_lead_from_one_to_the_ne
     assert session(service, "state(atSeq: 0)")["state"] == {}
 
 
+def test_a_seq_that_never_was_is_not_called_evicted(service):
+    service.send(event("note"))
+
+    (error,) = service.graphql('{ session(id: "s") { state(atSeq: -1) } }')["errors"]
+
+    assert error["extensions"]["code"] == "BAD_ARGUMENT"
+
+
 def test_a_hosts_own_entry_is_logged_as_sent(service):
     service.call(Conversation("anthropic").user("Hello."), Answer("Hello."), session="s")
     own = {"origin": "ui", "effects": [{"type": "save"}], "durationMs": 4.5, "failure": "Disk full."}

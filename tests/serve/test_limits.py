@@ -55,14 +55,18 @@ def test_a_batch_past_the_limit_is_refused_whole(service):
     assert service.nodes("sessions", "id") == []
 
 
-@pytest.mark.parametrize(("depth", "expected"), [(limits.JSON_DEPTH + 1, "TOO_DEEP"), (100_000, "BAD_JSON")])
+EVENT_WITH = '[{"session": "s", "type": "note", "data": %s}]'
+QUERY_WITH = '{"query": "{ __typename }", "variables": {"a": %s}}'
+
+
 @pytest.mark.parametrize(
-    ("path", "body"),
+    ("path", "body", "depth", "expected"),
     [
-        ("/v1/events", '[{"session": "s", "type": "note", "data": %s}]'),
-        ("/graphql", '{"query": "{ __typename }", "variables": {"a": %s}}'),
+        ("/v1/events", EVENT_WITH, limits.JSON_DEPTH + 1, "TOO_DEEP"),
+        ("/v1/events", EVENT_WITH, 100_000, "TOO_DEEP"),
+        ("/graphql", QUERY_WITH, limits.JSON_DEPTH + 1, "TOO_DEEP"),
+        ("/graphql", QUERY_WITH, 100_000, "BAD_JSON"),
     ],
-    ids=["events", "variables"],
 )
 def test_json_past_the_depth_limit_is_refused_by_name(service, path, body, depth, expected):
     response = service.http.post(
