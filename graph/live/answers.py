@@ -18,6 +18,9 @@ from turngraph.model.secrets import mask, mask_json
 
 log = logging.getLogger(__name__)
 
+# Among an error's extensions, until it is shown: the coordinate of the field that failed.
+FAILED_FIELD = "failedField"
+
 # A resolver that fails for one row usually fails for all of them.
 _MOST_ERRORS = 50
 _LONGEST_MESSAGE = 2_000
@@ -79,16 +82,19 @@ def _field_errors(errors: Sequence[GraphQLError], graph: LiveGraph) -> list[dict
     shown = []
     for error in errors[:_MOST_ERRORS]:
         cause = error.original_error or error
+        coordinate = (error.extensions or {}).pop(FAILED_FIELD, None)
         if isinstance(cause, Refusal):
             shown.append({**error.formatted, **refusal_error(cause)})
             continue
-        message = error.message
+        message, place = error.message, failing_place(cause, graph.sources)
         if not isinstance(cause, GraphQLError):
-            place = failing_place(cause, graph.sources)
-            message = f"{type(cause).__name__}: {cause}" + (f" (at {place})" if place else "")
+            message = f"{type(cause).__name__}: {cause}".removesuffix(": ")
             if (site := place or type(cause).__name__) not in logged:
                 logged.add(site)
-                log_crash(cause, ".".join(map(str, error.path or ())))
+                log_crash(cause, ".".join(map(str, error.path or ())) or "A subscription")
+        if not place and (owner := graph.owners.get(coordinate or "")):
+            place = owner.place
+        message += f" (at {place})" if place else f" (in {coordinate})" if coordinate else ""
         shown.append(_shown(request_error(error, "RESOLVER_FAILED") | {"message": message}))
     if omitted := len(errors) - len(shown):
         shown.append(refusal_error(Refusal("MORE_ERRORS", f"{omitted:,} more fields failed and are null.")))

@@ -15,7 +15,7 @@ from turngraph.live.context import Caller
 from turngraph.live.graph import LiveGraph
 from turngraph.live.limits import QueryLimits
 from turngraph.live.running.documents import Documents
-from turngraph.live.running.executor import BoundedExecutor, is_awaitable
+from turngraph.live.running.executor import BoundedExecutor, as_exception, is_awaitable
 from turngraph.live.running.operation import OpenContext, Operation
 from turngraph.live.running.workers import Workers
 from turngraph.model.refusal import Refusal
@@ -103,13 +103,12 @@ class QueryRunner:
             yield self._observed(operation, _stream_failure(operation, events.errors or []))
             return
         self._observed(operation, Answer({"data": None}, operation.type))
-        on_start()
         try:
             on_start()
             async for event in events:
                 yield await self._answer_event(replace(operation, began=time.monotonic()), event)
-        except Exception as error:
-            yield _stream_failure(operation, [located_error(error)])
+        except (Exception, SystemExit, asyncio.CancelledError) as error:
+            yield _stream_failure(operation, [located_error(as_exception(error))])
         finally:
             if hasattr(events, "aclose"):
                 await events.aclose()

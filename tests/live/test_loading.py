@@ -7,6 +7,7 @@ from support.resolver_folders import constant, loaded_modules, write_resolvers
 from turngraph.live.graph import build_graph
 from turngraph.model.refusal import Refusal
 
+ON_QUERY = '@resolver(on="Query")\n'
 ON_SESSION = '@resolver(on="Session")\n'
 
 
@@ -36,6 +37,25 @@ ON_SESSION = '@resolver(on="Session")\n'
             "two types are named Usage",
         ),
         ("class Empty(Record): ...\n" + ON_SESSION + "def f(s) -> Empty: ...", 3, "Empty"),
+        (ON_SESSION + "def f(s) -> tuple[str, int]: ...", 2, "does not hold one type of value"),
+        ("import typing\n" + ON_SESSION + "def f(s) -> typing.Literal['a', 1]: ...", 3, "one type of value"),
+        (ON_SESSION + "def f(turn: Turn) -> int: ...", 2, "passes a Session as the first parameter"),
+        (ON_SESSION + "def f(limit: int) -> int: ...", 2, "Put the parent first"),
+        (ON_SESSION + "def f(context: Context, s: Session) -> int: ...", 2, "must be the first parameter"),
+        (ON_SESSION + "def f(s, info: strawberry.Info) -> int: ...", 2, "turngraph.Context"),
+        (ON_QUERY + "def f(limit=5) -> int: ...", 2, "the argument limit has no type"),
+        (ON_QUERY + "def f(limit: 'Itn') -> int: ...", 2, "name 'Itn' is not defined"),
+        (
+            "class In(Record):\n  n: int\n@resolver(on='InInput')\ndef f(s, given: In) -> int: ...",
+            4,
+            'no object type "InInput"',
+        ),
+        (
+            "from typing import *\nclass Box(Record, Generic[AnyStr]):\n  value: AnyStr\n"
+            f"{ON_QUERY}def f() -> Box[str]: ...",
+            5,
+            "Box[str] needs a name of its own",
+        ),
     ],
 )
 def test_a_bad_resolver_is_refused_with_its_file_and_line(folder, source, line, complaint):
@@ -72,6 +92,45 @@ def test_helpers_are_found_however_they_are_imported(extended, folder):
 
     assert runtime.query("{ found }") == {"data": {"found": "[1, 2, 2, true]"}}
     assert "helpers" not in sys.modules
+
+
+def test_a_sub_folder_finds_its_own_helpers_and_hides_no_installed_package(extended, folder):
+    write_resolvers(folder, "A = 1", "pydantic/helpers.py")
+    write_resolvers(folder, "", "pydantic/networkx.py")
+    source = """
+        import helpers, networkx, pydantic
+        @resolver(on="Query")
+        def found() -> JSON: return [helpers.A, networkx.Graph.__name__, pydantic.BaseModel.__name__]
+    """
+
+    runtime = extended(source, name="pydantic/mine.py")
+
+    assert runtime.query("{ found }") == {"data": {"found": [1, "Graph", "BaseModel"]}}
+
+
+def test_a_linked_folder_is_loaded_once(extended, folder, tmp_path):
+    shared = write_resolvers(tmp_path / "shared", constant("linked", "a")).parent
+    write_resolvers(folder, constant("inner", "b"), "real/inner.py")
+    for name, target in {"one": shared, "two": shared, "alias": folder / "real", "up": tmp_path}.items():
+        (folder / name).symlink_to(target)
+    (shared / "back").symlink_to(folder)
+
+    assert extended("").query("{ linked inner }") == {"data": {"linked": "a", "inner": "b"}}
+
+
+def test_a_file_is_not_hidden_by_a_package_of_its_name(folder):
+    write_resolvers(folder, "", "tools.py")
+    write_resolvers(folder, "", "tools/__init__.py")
+
+    with pytest.raises(Refusal, match="would be the same module"):
+        build_graph([folder])
+
+
+def test_a_byte_that_is_not_utf_8_is_refused_with_its_line(folder):
+    (folder / "mine.py").write_bytes("a = 1\nb = 2\nc = 'é'\n".encode("latin-1"))
+
+    with pytest.raises(Refusal, match=r"mine\.py:3: .* Save the file as UTF-8"):
+        build_graph([folder])
 
 
 def test_files_load_as_editors_save_them_and_tests_beside_them_do_not(extended, folder):

@@ -1,3 +1,4 @@
+import asyncio
 import logging
 
 import pytest
@@ -198,6 +199,80 @@ def test_a_failing_resolver_spoils_only_its_own_field(extended, folder, caplog):
     assert [error["extensions"]["code"] for error in result["errors"]] == ["RESOLVER_FAILED"] * 10
     assert f"{folder / 'mine.py'}:3" in result["errors"][0]["message"]
     assert caplog.text.count("ZeroDivisionError") == 1
+
+
+@pytest.mark.parametrize("ending", ["SystemExit(1)", "asyncio.CancelledError"])
+def test_an_async_resolver_that_exits_or_is_cancelled_spoils_only_itself(extended, folder, ending):
+    runtime = extended(f"""
+        @resolver(on="Query")
+        async def ends() -> int: raise {ending}
+        @resolver(on="Subscription")
+        async def stream() -> AsyncIterator[int]:
+            yield 1
+            raise {ending}
+    """)
+
+    async def follow():
+        answers = runtime.runner.subscribe(runtime.graphs.current, "subscription { stream }")
+        return [answer.result async for answer in answers]
+
+    result = runtime.query("{ ends sessions { totalCount } }")
+    first, last = asyncio.run(follow())
+
+    assert result["data"] == {"ends": None, "sessions": {"totalCount": 2}}
+    assert f"{folder / 'mine.py'}:3" in result["errors"][0]["message"]
+    assert first == {"data": {"stream": 1}}
+    assert f"{folder / 'mine.py'}:7" in last["errors"][0]["message"]
+
+
+def test_a_value_that_does_not_fit_its_type_is_traced_to_its_field(extended, folder):
+    runtime = extended("""
+        @resolver(on="Query")
+        def numbers() -> list[int]: return [1, "two"]
+        @resolver(on="Query")
+        async def moment() -> datetime: return "today"
+        class Size(Record):
+            bytes: int
+        @resolver(on="Query")
+        def size() -> Size: return Size(bytes=2**40)
+    """)
+
+    errors = runtime.query("{ a: numbers b: moment c: size { d: bytes } }")["errors"]
+
+    messages = {error["path"][0]: error["message"] for error in errors}
+    assert messages["a"].endswith(f"'two' (at {folder / 'mine.py'}:2)")
+    assert messages["b"].endswith(f"a value of type str. (at {folder / 'mine.py'}:4)")
+    assert messages["c"].endswith("(in Size.bytes)")
+    assert [error["extensions"] for error in errors] == [{"code": "RESOLVER_FAILED"}] * 3
+
+
+def test_a_union_tells_a_record_from_its_subclass(extended):
+    runtime = extended("""
+        class Note(Record):
+            text: str
+        class Alarm(Note):
+            level: int
+        @resolver(on="Query")
+        def notes() -> list[Note | Alarm]: return [Note(text="a"), Alarm(text="b", level=2)]
+    """)
+
+    answer = data(runtime, "{ notes { __typename ... on Alarm { level } } }")
+
+    assert answer == {"notes": [{"__typename": "Note"}, {"__typename": "Alarm", "level": 2}]}
+    assert "union NoteAlarm" in runtime.graphs.current.sdl
+
+
+def test_another_name_for_a_type_is_served_as_that_type(extended):
+    runtime = extended("""
+        from typing_extensions import Literal, NewType, TypeAliasType
+        Name = NewType("Name", str)
+        Names = TypeAliasType("Names", list[Name])
+        @resolver(on="Query")
+        def names(name: Name, case: Literal[None, "upper"]) -> Names: return [name]
+    """)
+
+    assert "names(name: String!, case: String): [String!]\n" in runtime.graphs.current.sdl
+    assert data(runtime, '{ names(name: "a") }') == {"names": ["a"]}
 
 
 def test_a_refusal_keeps_its_code_and_is_not_logged(extended, caplog):

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any, cast
 
-from graphql import GraphQLDefaultInput, GraphQLSchema, Undefined, get_named_type
+from graphql import GraphQLDefaultInput, GraphQLError, GraphQLSchema, Undefined, assert_name, get_named_type
 from graphql.utilities.print_schema import print_input_value
 from pydantic import BaseModel, ValidationError
 from strawberry.annotation import StrawberryAnnotation
@@ -30,6 +30,15 @@ class Resolved(StrawberryAnnotation):
 
 def graphql_name(python_name: str) -> str:
     return to_camel_case(python_name.rstrip("_"))
+
+
+def valid_name(name: str) -> str:
+    try:
+        if not name.startswith("__"):
+            return assert_name(name)
+    except GraphQLError:
+        pass
+    raise TypeError(f"{name!r} is not a GraphQL name. Use ASCII letters, digits and single underscores.")
 
 
 def description(docstring: str | None) -> str | None:
@@ -107,5 +116,5 @@ def unprintable_defaults(schema: GraphQLSchema) -> Iterator[tuple[str, str]]:
                     remedy = "Use one that does, or None."
                     yield (
                         f"{named.name}.{name}",
-                        f"the default of {key} does not fit its type: {error} {remedy}",
+                        f"the default of {key} does not fit its type: {str(error).rstrip('.')}. {remedy}",
                     )

@@ -5,13 +5,19 @@ from collections import abc
 from types import NoneType, SimpleNamespace, UnionType
 from typing import Annotated, Any, Union, get_args, get_origin, get_type_hints
 
-from graphql import GraphQLError, assert_name
 from strawberry.types.arguments import StrawberryArgument, StrawberryArgumentAnnotation
 from strawberry.types.base import StrawberryOptional
 from strawberry.types.field import StrawberryField
 from typing_extensions import Doc
 
-from turngraph.live.building.definitions import Resolved, description, graphql_name, optional, plain_default
+from turngraph.live.building.definitions import (
+    Resolved,
+    description,
+    graphql_name,
+    optional,
+    plain_default,
+    valid_name,
+)
 from turngraph.live.building.served_types import ServedTypes
 from turngraph.live.context import Context
 from turngraph.live.registry import Mark
@@ -29,13 +35,14 @@ class ResolverField(StrawberryField):
         function = mark.function
         super().__init__(
             python_name=function.__name__,
-            graphql_name=_valid_name(mark.name or graphql_name(function.__name__)),
+            graphql_name=valid_name(mark.name or graphql_name(function.__name__)),
             description=description(function.__doc__),
             is_subscription=mark.on == "Subscription",
         )
         self.mark = mark
         self.arguments = []
         self._takes_parent = False
+        self._parent_annotation: Any = _EMPTY
         self._context_parameter: str | None = None
         # Python wants a value even for a nullable argument that a query leaves out.
         self._nulls: dict[str, None] = {}
@@ -62,17 +69,35 @@ class ResolverField(StrawberryField):
             return lambda _: function(**given)
         return lambda source: function(source, **given)
 
+    def check_parent(self, record: type) -> None:
+        """A first parameter of another class was meant for another type, or as an argument."""
+        written = self._parent_annotation
+        if (
+            written in (_EMPTY, Any)
+            or not isinstance(written, type)
+            or getattr(written, "_is_protocol", False)
+        ):
+            return
+        if record not in written.__mro__ and written not in record.__mro__:
+            raise TypeError(
+                f'on="{self.mark.on}" passes a {record.__name__} as the first parameter, which is annotated '
+                f"{written.__name__}. Put the parent first, or change `on`."
+            )
+
     def _read_parameter(self, parameter: inspect.Parameter, is_first: bool, types: ServedTypes) -> None:
+        is_root = self.mark.on in ROOTS
         try:
             annotation = self._evaluate(parameter.annotation)
         except TypeError:
-            if not is_first:
+            if not is_first or (is_root and not _is_named_for_root(parameter)):
                 raise
             annotation = _EMPTY  # The parent's class is often imported for type checkers only.
         if annotation is Context or (annotation is _EMPTY and parameter.name in ("context", "ctx")):
             self._context_parameter = parameter.name
-        elif is_first and (self.mark.on not in ROOTS or _stands_for_root(parameter.name, annotation)):
-            self._takes_parent = True
+        elif is_first and (not is_root or _stands_for_root(parameter, annotation)):
+            self._takes_parent, self._parent_annotation = True, annotation
+        elif not (is_root or self._takes_parent) and getattr(annotation, "__name__", None) == self.mark.on:
+            raise TypeError(f"{parameter.name} is the parent, so it must be the first parameter.")
         elif parameter.kind not in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY):
             raise TypeError(f"{parameter} cannot be an argument. Give each argument a name of its own.")
         elif annotation is _EMPTY:
@@ -87,7 +112,7 @@ class ResolverField(StrawberryField):
             self._nulls[parameter.name] = None
         argument = StrawberryArgument(
             parameter.name,
-            _valid_name(graphql_name(parameter.name)),
+            valid_name(graphql_name(parameter.name)),
             Resolved(served),
             description=_documentation(annotation),
             default=_EMPTY if parameter.default is None else plain_default(parameter.default),
@@ -113,8 +138,13 @@ class ResolverField(StrawberryField):
             raise TypeError(problem) from None
 
 
-def _stands_for_root(name: str, annotation: Any) -> bool:
-    return annotation in (_EMPTY, NoneType, object, Any) or name in ("root", "self") or name.startswith("_")
+def _stands_for_root(parameter: inspect.Parameter, annotation: Any) -> bool:
+    is_untyped = annotation in (_EMPTY, NoneType, object, Any) and parameter.default is _EMPTY
+    return is_untyped or _is_named_for_root(parameter)
+
+
+def _is_named_for_root(parameter: inspect.Parameter) -> bool:
+    return parameter.name in ("root", "self") or parameter.name.startswith("_")
 
 
 def _documentation(annotation: Any) -> str | None:
@@ -129,12 +159,3 @@ def _documentation(annotation: Any) -> str | None:
         if isinstance(note, str):
             return note
     return None
-
-
-def _valid_name(name: str) -> str:
-    try:
-        if not name.startswith("__"):
-            return assert_name(name)
-    except GraphQLError:
-        pass
-    raise TypeError(f"{name!r} is not a GraphQL name. Use ASCII letters, digits and single underscores.")

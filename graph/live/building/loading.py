@@ -11,6 +11,8 @@ from functools import lru_cache
 from importlib import import_module
 from importlib.abc import Loader, MetaPathFinder
 from importlib.machinery import ModuleSpec
+from importlib.util import find_spec
+from pathlib import Path
 from types import CodeType, ModuleType
 from typing import Any
 
@@ -30,7 +32,11 @@ class FolderPackage(MetaPathFinder, Loader):
             *parents, stem = (part.replace(".", "-") for part in file.removesuffix(".py").split("/"))
             for depth in range(len(parents)):
                 self._files.setdefault(".".join([self.name, *parents[: depth + 1]]), None)
-            self._files[".".join([self.name, *parents, *([stem] if stem != "__init__" else [])])] = file
+            module = ".".join([self.name, *parents, *([stem] if stem != "__init__" else [])])
+            if rival := self._files.get(module):
+                problem = f"it and {rival} would be the same module. Rename one."
+                raise bad_resolver(f"{folder.path / file}:1", problem)
+            self._files[module] = file
 
     def load(self) -> list[ModuleType]:
         # A new list, because another thread may be walking the old one in an import of its own.
@@ -60,7 +66,10 @@ class FolderPackage(MetaPathFinder, Loader):
         try:
             text = self.folder.text(file)
         except (SyntaxError, UnicodeError) as error:
-            raise bad_resolver(f"{path}:1", f"{error}. Save the file as UTF-8.") from None
+            line = (
+                error.object.count(b"\n", 0, error.start) + 1 if isinstance(error, UnicodeDecodeError) else 1
+            )
+            raise bad_resolver(f"{path}:{line}", f"{error}. Save the file as UTF-8.") from None
         # Tracebacks, and pydantic's reading of attribute docstrings, must see this version of the file.
         linecache.cache[path] = (len(text), None, [f"{line}\n" for line in text.split("\n")], path)
         inspect.modulesbyfile[path] = module.__name__
@@ -89,14 +98,27 @@ class FolderPackage(MetaPathFinder, Loader):
     ) -> ModuleType:
         """Let `import helpers` find the file beside it, as it would in a script, and reload with it."""
         top, dot, rest = name.partition(".")
-        if level == 0 and top not in sys.stdlib_module_names and top != "turngraph":
-            sibling = f"{self.name}.{top}"
-            is_sibling = sibling in self._files and sibling != (globals or {}).get("__name__")
-            if is_sibling or top == self.folder.path.name:
-                own = sibling if is_sibling else self.name
-                module = builtins.__import__(own + dot + rest, globals, locals, fromlist or ())
-                return module if fromlist else sys.modules[own]
+        if level == 0 and (own := self._own_module(top, globals or {})):
+            module = builtins.__import__(own + dot + rest, globals, locals, fromlist or ())
+            return module if fromlist else sys.modules[own]
         return builtins.__import__(name, globals, locals, fromlist or (), level)
+
+    def _own_module(self, top: str, importer: Mapping[str, Any]) -> str | None:
+        if top in sys.stdlib_module_names or top == "turngraph":
+            return None
+        at_top, beside = f"{self.name}.{top}", f"{importer.get('__package__')}.{top}"
+        for name in (at_top, *([self.name] if top == self.folder.path.name else []), beside):
+            if name in self._files and name != importer.get("__name__"):
+                # As in Python, neither a bare folder nor a sub-folder's file hides an installed package.
+                hides = self._files[name] and name in (at_top, self.name)
+                if hides or not _is_installed(top, self.folder):
+                    return name
+        return None
+
+
+def _is_installed(name: str, folder: SourceFolder) -> bool:
+    spec = find_spec(name)
+    return bool(spec and spec.origin and not Path(spec.origin).resolve().is_relative_to(folder.path))
 
 
 @lru_cache(128)

@@ -24,6 +24,12 @@ def _zoned(moment: datetime) -> datetime:
     return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
 
 
+def _print_time(moment: Any) -> str:
+    if not isinstance(moment, datetime):
+        raise TypeError(f"DateTime cannot represent a value of type {type(moment).__name__}.")
+    return _zoned(moment).isoformat()
+
+
 def _parse_time(value: Any) -> datetime:
     try:
         return _zoned(datetime.fromisoformat(value)).astimezone(UTC)
@@ -52,7 +58,7 @@ SCALAR_MAP: dict[object, ScalarDefinition] = {
     datetime: strawberry.scalar(
         name="DateTime",
         description="A moment in ISO 8601. One given without a zone is read as UTC.",
-        serialize=lambda moment: _zoned(moment).isoformat(),
+        serialize=_print_time,
         parse_value=_parse_time,
     ),
     JSON: strawberry.scalar(

@@ -14,6 +14,7 @@ from typing import get_origin
 
 import strawberry
 from graphql import GraphQLSchema
+from pydantic import BaseModel
 from strawberry.schema.config import StrawberryConfig
 from strawberry.types.base import StrawberryObjectDefinition, get_object_definition
 from strawberry.types.field import StrawberryField
@@ -97,7 +98,7 @@ def build_schema(loaded: Sequence[tuple[SourceFolder, ModuleType]]) -> BuiltSche
 
     modules = [module for _, module in loaded]
     implementations = _implementations(modules, types)
-    known = {*types.fields, *(name for name, _ in _declared_types([*modules, records]))}
+    known = {*types.fields, *(name for name, _ in _declared_types([*modules, records]))} - types.inputs
     for on, fields in added.items():
         _attach(fields, on, types, known)
     owners |= _type_owners(types, loaded)
@@ -106,7 +107,7 @@ def build_schema(loaded: Sequence[tuple[SourceFolder, ModuleType]]) -> BuiltSche
     except Exception as error:
         named = set(re.findall(r"\w+", str(error)))
         places = [place for name, place in mentioned.items() if name in named] or [str(loaded[-1][0].path)]
-        raise bad_resolver(places[-1], " ".join(str(error).split())) from None
+        raise bad_resolver(places[-1], " ".join(str(error).replace("❌", "").split())) from None
     for coordinate, problem in unprintable_defaults(schema):
         place = owners[coordinate].place if coordinate in owners else mentioned.get(coordinate.split(".")[0])
         raise bad_resolver(place or coordinate, problem)
@@ -117,10 +118,14 @@ def _attach(fields: list[ResolverField], on: str, types: ServedTypes, known: set
     if on not in known:
         nearest = difflib.get_close_matches(on, known, 1, 0.5)
         remedy = f'Did you mean "{nearest[0]}"?' if nearest else "`turngraph schema` lists the types."
-        raise bad_resolver(fields[0].mark.place, f'there is no type "{on}". {remedy}')
+        raise bad_resolver(fields[0].mark.place, f'there is no object type "{on}". {remedy}')
     own = types.fields.setdefault(on, [])
     taken = {field.graphql_name or graphql_name(field.python_name) for field in own}
+    origin = types.origins.get(on)
     for field in fields:
+        if isinstance(origin, type) and issubclass(origin, BaseModel):
+            with _blaming(field.mark.place):
+                field.check_parent(origin)
         if field.graphql_name in taken:
             raise _duplicate(field.mark, f"{on}.{field.graphql_name}", f"by the type {on} itself")
     own += fields

@@ -10,6 +10,7 @@ from typing import Annotated, Any, Literal, Union, get_args, get_origin
 
 from pydantic import BaseModel
 from pydantic.fields import FieldInfo
+from strawberry import Info
 from strawberry.annotation import StrawberryAnnotation
 from strawberry.scalars import JSON, is_scalar
 from strawberry.schema.types.scalar import DEFAULT_SCALAR_REGISTRY
@@ -34,8 +35,10 @@ from turngraph.live.building.definitions import (
     plain_field,
     read_input,
     type_name,
+    valid_name,
 )
 from turngraph.live.building.scalars import NAMED_SCALARS, SCALAR_MAP
+from turngraph.live.context import Context
 from turngraph.model.base import Scalar
 from turngraph.model.paging import Page, PageInfo
 
@@ -50,6 +53,7 @@ class ServedTypes:
         # By type name: the class or annotation it stands for, and its own fields.
         self.origins: dict[str, Any] = {}
         self.fields: dict[str, list[StrawberryField]] = {}
+        self.inputs: set[str] = set()
         self._served: dict[str, Any] = {}
 
     def translate(self, annotation: Any, *, as_input: bool = False) -> Any:
@@ -63,9 +67,10 @@ class ServedTypes:
         if origin in (Union, UnionType):
             return self._union(arguments, None, as_input)
         if origin in _LISTS and arguments:
-            return StrawberryList(again(arguments[0]))
+            return StrawberryList(again(_only([each for each in arguments if each is not ...], annotation)))
         if origin is Literal:
-            return again(type(arguments[0]))
+            served = again(_only([type(value) for value in arguments if value is not None], annotation))
+            return optional(served) if None in arguments else served
         if origin is Page:
             return self._page(arguments[0])
         if annotation in (Any, dict) or origin in (dict, abc.Mapping):
@@ -95,12 +100,19 @@ class ServedTypes:
         if named or len(served) > 1:
             if as_input or not all(get_object_definition(member) for member in served):
                 raise TypeError("only object types that are returned form a union. Use one type, or JSON.")
+            name = named.graphql_name if named else "".join(map(type_name, served))
+            # A value is served as the first member that it is an instance of, so subclasses go first.
+            served.sort(key=lambda member: -self._count_bases(member, among=members))
             union = StrawberryUnion(
-                name=named.graphql_name if named else None,
+                name=name,
                 description=named.description if named else None,
                 type_annotations=tuple(Resolved(member) for member in served),
             )
         return optional(union) if NoneType in members else union
+
+    def _count_bases(self, served: Any, among: abc.Sequence[Any]) -> int:
+        bases = getattr(self.origins.get(type_name(served)), "__mro__", ())[1:]
+        return sum(member in bases for member in among)
 
     def _page(self, item: Any) -> Any:
         served = self.translate(item)
@@ -128,7 +140,8 @@ class ServedTypes:
         return self._served[name]
 
     def _record(self, record: type[BaseModel], as_input: bool) -> Any:
-        name = record.__name__
+        if "[" in (name := record.__name__):
+            raise TypeError(f"{name} needs a name of its own, as in `class Named({name}): ...`.")
         if as_input and not name.endswith("Input"):
             name += "Input"
         if self.origins.get(name) is record:
@@ -170,6 +183,14 @@ class ServedTypes:
             for declared in [definition, *definition.interfaces]:
                 self._adopt(declared)
         elif not is_scalar(served, {**DEFAULT_SCALAR_REGISTRY, **SCALAR_MAP}):
+            # A NewType, or an alias made with `type X = …`.
+            if meant := getattr(annotation, "__supertype__", None) or getattr(annotation, "__value__", None):
+                return self.translate(meant, as_input=as_input)
+            if annotation in (Context, Info):
+                raise TypeError(
+                    "a @turngraph.resolver takes `context: turngraph.Context`, and a strawberry field "
+                    "takes `info: strawberry.Info`, which holds it as `info.context`."
+                )
             shown = getattr(annotation, "__name__", annotation)
             raise TypeError(
                 f"{shown} cannot be served. Use str, int, float, bool, datetime, an enum, JSON, "
@@ -179,6 +200,8 @@ class ServedTypes:
 
     def _adopt(self, definition: StrawberryObjectDefinition) -> None:
         name = type_name(definition)
+        if definition.is_input:
+            self.inputs.add(name)
         # Strawberry makes a new class for each mention of a generic type.
         if self._claim(name, (definition.concrete_of or definition).origin):
             self.fields[name] = [self._adopted_field(field, definition) for field in definition.fields]
@@ -200,7 +223,9 @@ class ServedTypes:
         return adopted
 
     def _declare(self, name: str, origin: Any, about: str | None, as_input: bool = False) -> type:
-        self._claim(name, origin)
+        self._claim(valid_name(name), origin)
+        if as_input:
+            self.inputs.add(name)
         self.fields[name] = []
         served = self._served[name] = empty_type(name, about, as_input)
         return served
@@ -212,6 +237,13 @@ class ServedTypes:
         is_new = name not in self.origins
         self.origins[name] = origin
         return is_new
+
+
+def _only(kinds: list[Any], annotation: Any) -> Any:
+    """GraphQL would turn values of the other kinds into the first, without a word."""
+    if not kinds or any(kind != kinds[0] for kind in kinds):
+        raise TypeError(f"{annotation} does not hold one type of value. Use a Record, or JSON.")
+    return kinds[0]
 
 
 def _declared_enum(enum: type) -> StrawberryEnumDefinition | None:

@@ -67,12 +67,25 @@ def read_folder(path: Path, *, built_in: bool = False) -> SourceFolder:
 
 
 def _python_files(root: Path) -> Iterator[Path]:
-    for folder, subfolders, names in os.walk(root):
-        subfolders[:] = [name for name in subfolders if _holds_source(Path(folder, name))]
+    walked = [root]
+    for folder, subfolders, names in os.walk(root, followlinks=True):
+        inner = (Path(folder, name) for name in sorted(subfolders))
+        subfolders[:] = [path.name for path in inner if _holds_source(path) and _is_new(path, walked)]
         for name in names:
             is_test = any(fnmatch(name, pattern) for pattern in _TEST_FILES)
             if name.endswith(".py") and not name.startswith(".") and not is_test:
                 yield Path(folder, name)
+
+
+def _is_new(folder: Path, walked: list[Path]) -> bool:
+    """A link into a tree that is walked anyway, or to one above it, would load files twice."""
+    if not folder.is_symlink():
+        return True
+    target = folder.resolve()
+    if any(target.is_relative_to(tree) or tree.is_relative_to(target) for tree in walked):
+        return False
+    walked.append(target)
+    return True
 
 
 def _holds_source(folder: Path) -> bool:

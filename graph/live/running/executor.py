@@ -1,5 +1,6 @@
 """graphql-core's executor, made quicker for rows, and made to mask, count bytes and watch the clock."""
 
+import asyncio
 import time
 from collections.abc import Awaitable, Callable
 from operator import attrgetter
@@ -14,12 +15,14 @@ from graphql import (
     get_argument_values,
     get_nullable_type,
     is_leaf_type,
+    located_error,
 )
 from graphql.execution.collect_fields import FieldDetailsList
 from graphql.pyutils import Path
 from strawberry.schema.schema_converter import GraphQLCoreConverter
 from strawberry.types.arguments import convert_arguments
 
+from turngraph.live.answers import FAILED_FIELD
 from turngraph.live.building.fields import ResolverField
 from turngraph.model.jsondata import dumps
 from turngraph.model.secrets import mask, mask_json, storable
@@ -84,13 +87,34 @@ class BoundedExecutor(Executor[None]):
                 return self.complete_leaf_value(leaf, value)
             completed = self.complete_value(returns, field_details_list, info, path, value, None)
         except (Exception, SystemExit) as error:
-            self.handle_field_error(_as_exception(error), returns, field_details_list, path)
+            self.handle_field_error(as_exception(error), returns, field_details_list, path)
             return None
         return (
             self._settle(completed, returns, field_details_list, path)
             if is_awaitable(completed)
             else completed
         )
+
+    async def complete_awaitable_value(
+        self, returns: Any, details: FieldDetailsList, info: Any, path: Path, result: Any, position: None
+    ) -> Any:
+        return await super().complete_awaitable_value(
+            returns, details, info, path, _contained(result), position
+        )
+
+    def handle_field_error(
+        self, raw_error: Exception, return_type: Any, field_details_list: FieldDetailsList, path: Path
+    ) -> None:
+        """Notes the field, since no traceback leads to a resolver whose value does not fit its type."""
+        nodes = [details.node for details in field_details_list]
+        error = located_error(raw_error, nodes, path.as_list())
+        field = path
+        while field.typename is None and field.prev:
+            field = field.prev
+        error.extensions = {FAILED_FIELD: f"{field.typename}.{nodes[0].name.value}"} | (
+            error.extensions or {}
+        )
+        super().handle_field_error(error, return_type, field_details_list, path)
 
     def complete_leaf_value(self, return_type: Any, result: Any) -> Any:  # type: ignore[override]
         value = result
@@ -148,7 +172,21 @@ class BoundedExecutor(Executor[None]):
             return None
 
 
-def _as_exception(error: Exception | SystemExit) -> Exception:
+async def _contained(pending: Awaitable[Any]) -> Any:
+    try:
+        return await pending
+    except (SystemExit, asyncio.CancelledError) as error:
+        raise as_exception(error) from None
+
+
+def as_exception(error: Exception | SystemExit | asyncio.CancelledError) -> Exception:
+    """What ends a resolver, as an error of its field alone. Raises it again if the query was cancelled."""
+    if isinstance(error, Exception):
+        return error
     if isinstance(error, SystemExit):
         return RuntimeError("the resolver called exit()").with_traceback(error.__traceback__)
-    return error
+    if (task := asyncio.current_task()) and task.cancelling():
+        raise error
+    return RuntimeError("the resolver awaited something that was cancelled").with_traceback(
+        error.__traceback__
+    )
