@@ -1,6 +1,6 @@
 """The event types under turngraph's reserved prefixes."""
 
-from turngraph.dispatch import compactions, errors, family, handlers, jobs, messages, reported
+from turngraph.dispatch import compactions, errors, family, handlers, jobs, messages, reported, tool_events
 from turngraph.dispatch.registry import EventType
 from turngraph.model import events
 
@@ -37,13 +37,13 @@ BUILT_IN_TYPES = (
         projector=messages.project_message,
     ),
     EventType(
-        "tool.called", "The model called a tool.", model=events.ToolCalled, projector=messages.project_call
+        "tool.called", "The model called a tool.", model=events.ToolCalled, projector=tool_events.project_call
     ),
     EventType(
         "tool.finished",
         "A tool call gave its result, or failed.",
         model=events.ToolFinished,
-        projector=messages.project_result,
+        projector=tool_events.project_result,
     ),
     EventType(
         "job.started", "Background work began.", handlers.start_job, events.JobUpdate, jobs.project_job

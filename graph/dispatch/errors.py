@@ -14,6 +14,7 @@ from turngraph.dispatch.transaction import Applying, Transaction
 from turngraph.model import limits
 from turngraph.model.conversation import Failure, Request
 from turngraph.model.events import ErrorReport
+from turngraph.model.evicted import EvictedError
 from turngraph.model.ids import new_id
 from turngraph.model.kinds import Order, Outcome, Purpose
 from turngraph.model.records import ApiError, Capture, Turn
@@ -68,7 +69,14 @@ def project_report(applying: Applying) -> None:
     report: ErrorReport = applying.data
     failure = failure_from_text(report.message, report.status)
     failure.request_id = report.request_id or failure.request_id
+    if evicted := evicted_view(applying.writer, failure):
+        applying.turn_id = applying.turn_id or evicted.turn_id
+        applying.result = {"error": evicted.id}
+        return
+    seen = _capture_with(applying.writer, short_id(failure.request_id), applying.session.id)
     turn = applying.writer.get(Turn, applying.turn_id)
+    if turn is None and seen is not None:
+        turn = applying.writer.get(Turn, seen.turn_id)
     sighting = Sighting(
         failure,
         applying.at,
@@ -82,10 +90,29 @@ def project_report(applying: Applying) -> None:
     error = record_error(applying.transaction, sighting)
     applying.turn_id = applying.turn_id or error.turn_id
     applying.result = {"error": error.id}
-    if capture := applying.writer.get(Capture, error.capture_id):
+    if capture := applying.writer.get(Capture, error.capture_id) or seen:
         applying.afterwards.append(
             partial(unite_sessions, applying.transaction, applying.session.id, capture.session_id)
         )
+
+
+def evicted_view(writer: Writer, failure: Failure) -> EvictedError | None:
+    """What retention left of this failure. A late report must not bring it back as another, rarer one."""
+    request_id = short_id(failure.request_id)
+    if request_id is None or writer.first(ApiError, request_id=request_id):
+        return None
+    return writer.first(EvictedError, Order.NEWEST_FIRST, request_id=request_id)
+
+
+def claim_reports(transaction: Transaction, capture: Capture, turn: Turn) -> None:
+    """Give its turn to a failure that only the harness saw, and reported before the call was recorded."""
+    writer = transaction.writer
+    if capture.request_id is None:
+        return
+    for error in writer.find(ApiError, request_id=capture.request_id, no_turn_id=True, no_capture_id=True):
+        writer.update(error, turn_id=turn.id)
+        writer.pin(error.id, capture.id)
+        unite_sessions(transaction, error.session_id, capture.session_id)
 
 
 def short_id(provider_id: str | None) -> str | None:
@@ -96,6 +123,13 @@ def short_id(provider_id: str | None) -> str | None:
 def _evidence(turn: Turn | None) -> str | None:
     """A pinned capture keeps its turn. A reported turn has none, so it is pinned itself."""
     return (turn.last_capture_id or turn.id) if turn else None
+
+
+def _capture_with(writer: Writer, request_id: str | None, session_id: str) -> Capture | None:
+    """The call that a report is about, though the wire saw nothing wrong with it, or nothing yet."""
+    found = writer.find(Capture, Order.NEWEST_FIRST, 50, request_id=request_id) if request_id else []
+    own = [capture for capture in found if capture.session_id == session_id]
+    return own[0] if own else found[0] if len(found) == 1 else None
 
 
 def _other_view(writer: Writer, sighting: Sighting) -> ApiError | None:

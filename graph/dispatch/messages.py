@@ -4,14 +4,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
-from turngraph.dialects.fields import json_text
 from turngraph.dispatch import tool_calls
 from turngraph.dispatch.transaction import Applying
 from turngraph.model import jsondata
 from turngraph.model.conversation import Part
-from turngraph.model.events import MessageAdded, ToolCalled, ToolFinished
+from turngraph.model.events import MessageAdded
 from turngraph.model.ids import new_id
-from turngraph.model.kinds import PartKind, ToolStatus
+from turngraph.model.kinds import PartKind
 from turngraph.model.records import Message
 from turngraph.store.content import encode_parts
 from turngraph.store.pieces import Piece
@@ -55,31 +54,14 @@ def add_message(
 def project_message(applying: Applying) -> None:
     data: MessageAdded = applying.data
     if data.parts is not None:
-        _add(applying, data.role, [part.as_part() for part in data.parts])
+        add_from_event(applying, data.role, [part.as_part() for part in data.parts])
     else:
         content = applying.writer.chunks.splitter.split(jsondata.dumps({"text": data.text})).root
-        _add(applying, data.role, [Part(PartKind.TEXT, data.text or "")], content)
+        add_from_event(applying, data.role, [Part(PartKind.TEXT, data.text or "")], content)
 
 
-def project_call(applying: Applying) -> None:
-    data: ToolCalled = applying.data
-    part = Part(PartKind.TOOL_CALL, json_text(data.arguments), call_id=data.call_id, name=data.name)
-    known = tool_calls.calls_like(applying.writer, applying.session.id, part) if data.call_id else []
-    # The wire may have shown this call already.
-    if not any(call.status is ToolStatus.PENDING for call in known):
-        _add(applying, "assistant", [part])
-
-
-def project_result(applying: Applying) -> None:
-    data: ToolFinished = applying.data
-    part = Part(
-        PartKind.TOOL_RESULT, json_text(data.output), call_id=data.call_id, name=data.name, failed=data.failed
-    )
-    if data.name and not tool_calls.calls_like(applying.writer, applying.session.id, part):
-        _add(applying, "assistant", [Part(PartKind.TOOL_CALL, call_id=data.call_id, name=data.name)])
-    _add(applying, "tool", [part])
-
-
-def _add(applying: Applying, role: str, parts: list[Part], content: Piece | None = None) -> None:
+def add_from_event(applying: Applying, role: str, parts: list[Part], content: Piece | None = None) -> Message:
     place = Place(applying.session.id, applying.turn_id, applying.at)
-    applying.result = {"message": add_message(applying.writer, place, role, parts, content=content).id}
+    message = add_message(applying.writer, place, role, parts, content=content)
+    applying.result = {"message": message.id}
+    return message

@@ -5,7 +5,7 @@ from typing import Any
 
 from turngraph.dialects.failures import failure_from_text
 from turngraph.dispatch import identity, reported_lineage
-from turngraph.dispatch.errors import Sighting, record_error, short_id
+from turngraph.dispatch.errors import Sighting, evicted_view, record_error, short_id
 from turngraph.dispatch.identity_likeness import Result, is_nameless
 from turngraph.dispatch.identity_rows import retire
 from turngraph.dispatch.identity_sessions import unite_sessions
@@ -176,6 +176,8 @@ def _record_failure(applying: Applying, turn: Turn, report: Report, failure: Fai
         harness_message=exchange.error.message if exchange.error else None,
     )
     writer = applying.writer
+    if evicted := evicted_view(writer, failure):
+        return writer.update(report, error_id=evicted.id)
     error = record_error(applying.transaction, sighting)
     if is_bare(error) and " " in failure.message:
         # The first view of a failure gives its facts, unless that view knew too little to diagnose it.

@@ -3,9 +3,10 @@
 from datetime import datetime, timedelta
 from typing import Any
 
-from turngraph.dispatch.errors import Sighting, record_error, short_id
+from turngraph.dispatch.errors import Sighting, claim_reports, record_error, short_id
 from turngraph.dispatch.identity import join_capture
 from turngraph.dispatch.messages import Place, add_message
+from turngraph.dispatch.tool_events import adopt_early_calls
 from turngraph.dispatch.transaction import Transaction
 from turngraph.dispatch.warnings import judge_capture
 from turngraph.intake.compaction import note_summary_call
@@ -43,7 +44,9 @@ def close_call(
         "request_id": short_id(result.request_id),
         "served_model": reply.model if reply else None,
         "stop_reason": reply.stop_reason if reply else None,
-        "reply_message_id": _add_reply(writer, turn, reply, result.outcome, at) if turn and reply else None,
+        "reply_message_id": _add_reply(transaction, turn, reply, result.outcome, at)
+        if turn and reply
+        else None,
     }
     columns = progress | ending | dict(usage or ()) | response_columns(writer, capture, result)
     # An interrupted call has no reply but what it had reported.
@@ -70,6 +73,9 @@ def close_call(
             request=lambda: request_of(writer, capture),
         )
         record_error(transaction, sighting)
+    elif turn is not None and (origin != "proxy" or result.outcome is not Outcome.OK):
+        # The proxy records a whole reply before any harness can have read it and complained.
+        claim_reports(transaction, capture, turn)
     join_capture(transaction, capture)
 
 
@@ -99,7 +105,10 @@ def _plausible(usage: Usage | None) -> Usage | None:
     return usage if usage and all(0 <= count < _MOST_TOKENS for _, count in usage) else None
 
 
-def _add_reply(writer: Writer, turn: Turn, reply: Reply, outcome: Outcome, at: datetime) -> str | None:
+def _add_reply(
+    transaction: Transaction, turn: Turn, reply: Reply, outcome: Outcome, at: datetime
+) -> str | None:
+    writer = transaction.writer
     if turn.purpose in (Purpose.CONVERSATION, Purpose.COMPACTION):
         keys = (
             id_markers(reply.parts)
@@ -112,9 +121,13 @@ def _add_reply(writer: Writer, turn: Turn, reply: Reply, outcome: Outcome, at: d
         return None
     place = Place(turn.session_id, turn.id, at)
     delivered = outcome is Outcome.OK and turn.purpose is Purpose.CONVERSATION
-    return add_message(
+    message = add_message(
         writer, place, "assistant", reply.parts, content=leaf(encode_parts(reply.parts)), delivered=delivered
-    ).id
+    )
+    # In most sessions nothing else happens during a call, and there is nothing to look up.
+    if delivered and transaction.sessions.open(turn.session_id, at).record.last_active_at > turn.at:
+        adopt_early_calls(writer, message, reply.parts)
+    return message.id
 
 
 def _log_finish(
