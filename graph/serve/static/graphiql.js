@@ -49,10 +49,12 @@ async function start() {
   await token();
   // A query from the URL is only shown: a link must not be able to run a mutation.
   const given = new URLSearchParams(location.search);
+  // Without variables of its own, it would get those that were last typed.
+  const linked = given.has("query") ? [{ query: given.get("query"), variables: given.get("variables") ?? "" }] : [];
   const properties = {
-    defaultTabs: await defaultTabs(),
-    query: given.get("query") ?? undefined,
-    variables: given.get("variables") ?? undefined,
+    // On a first visit, GraphiQL writes the query over the first tab.
+    defaultTabs: [...linked, ...(await defaultTabs())],
+    ...linked[0],
     defaultEditorToolsVisibility: given.has("variables"),
     plugins: [GraphiQLPluginExplorer.explorerPlugin({ showAttribution: false })],
     isHeadersEditorEnabled: false,

@@ -67,6 +67,20 @@ def test_a_query_and_its_variables_come_from_the_url(page, service):
     expect(run(page)).to_contain_text("From the link")
 
 
+def test_a_link_takes_no_tabs_place_and_no_earlier_variables(page, service):
+    first = {"query": "query First($id: ID!) { session(id: $id) { id } }", "variables": '{"id": "s"}'}
+    second = {"query": "query Second($id: ID) { turns(sessionId: $id) { totalCount } }"}
+
+    page.goto(f"{service.url}/graphql?{urlencode(first)}")
+    expect(page.get_by_role("tab")).to_contain_text(["First", "Why", "Status"])
+    page.evaluate("saved => localStorage.setItem('graphiql:variables', saved)", first["variables"])
+    page.goto(f"{service.url}/graphql?{urlencode(second)}")
+
+    with page.expect_request(lambda request: "query Second" in (request.post_data or "")) as sent:
+        run(page)
+    assert not sent.value.post_data_json.get("variables")
+
+
 def test_it_asks_for_the_token_until_it_is_right_and_subscribes_with_it(page, runtime, provider):
     subscription = 'subscription { errors(after: "0") { node { message } } }'
     with serving(runtime, provider, token="open-sesame") as service:

@@ -8,6 +8,9 @@ from playwright.sync_api import expect
 
 from support.hosting import hosted
 from support.inspector import link, region, reported, title, visit
+from support.resolver_folders import constant, write_resolvers
+from support.service import serving
+from turngraph.live.runtime import Runtime
 from turngraph.serve.app import create_app
 from turngraph.serve.server import Server
 from turngraph.serve.settings import ServeSettings
@@ -28,6 +31,25 @@ def test_an_empty_store_says_how_to_connect_until_the_first_call_arrives(service
 
     expect(link(page, "first")).to_be_visible()
     expect(region(page, "Working set")).to_contain_text("Slow down.")
+
+
+def test_the_graph_view_follows_reloads(page, store_location, provider, tmp_path):
+    folder = write_resolvers(tmp_path / "mine", "").parent
+    with (
+        Runtime(store_location, resolvers=[folder], dev=True) as runtime,
+        serving(runtime, provider) as service,
+    ):
+        write_resolvers(folder, "def broken(:")
+        runtime.graphs.reload()
+        visit(page, service, "graph", matching="zebra")
+        expect(page.get_by_role("main")).to_contain_text("SyntaxError")
+
+        write_resolvers(folder, constant("zebra", "striped"))
+        runtime.graphs.reload()
+
+        expect(region(page, "Attributes")).to_contain_text("Query.zebra")
+        expect(page.get_by_role("main")).not_to_contain_text("SyntaxError")
+        page.close()
 
 
 def test_a_call_is_shown_while_it_streams(service, page):

@@ -102,3 +102,14 @@ def test_what_happened_outside_any_turn_has_its_place_in_the_timeline(service, p
     )
     link(page, "No route to host.").click()
     expect(region(page, "Request")).to_contain_text("did not pass through the proxy")
+
+
+def test_a_harnesss_report_is_shown_as_sent_with_its_year_and_not_as_a_response(service, page):
+    report = {"message": "Cannot open \u202egnp.exe"}
+    service.send({"session": "s", "type": "error.reported", "data": report, "at": "2020-06-15T12:00:00Z"})
+
+    visit(page, service, "error", id=service.nodes("errors", "id")[0]["id"])
+
+    expect(page.locator("pre.notice")).to_have_text("Cannot open \\u202egnp.exe")
+    expect(page.locator("main time")).to_contain_text("2020")
+    expect(region(page, "Response")).to_have_count(0)

@@ -4,6 +4,8 @@
 const SVG = "http://www.w3.org/2000/svg";
 const SHOWN = Symbol("description");
 const CHILDREN = Symbol("children by key");
+// Unseen, these would show recorded text in another order than it was sent.
+const DIRECTION_CONTROLS = /[\u202a-\u202e\u2066-\u2069]/g;
 
 class Description {
   constructor(tag, attributes, children) {
@@ -61,7 +63,7 @@ function create(child, parent) {
 
 function update(node, child) {
   if (typeof child === "string") {
-    node.data = child;
+    node.data = child.replace(DIRECTION_CONTROLS, (control) => `\\u${control.charCodeAt(0).toString(16)}`);
   } else {
     const before = node[SHOWN]?.attributes ?? {};
     for (const name of Object.keys({ ...before, ...child.attributes })) {

@@ -4,7 +4,9 @@ const WHOLE = new Intl.NumberFormat("en");
 const COMPACT = new Intl.NumberFormat("en", { notation: "compact", maximumFractionDigits: 1 });
 const CLOCK = { hour: "2-digit", minute: "2-digit", second: "2-digit", hourCycle: "h23" };
 const TIME = new Intl.DateTimeFormat("en", CLOCK);
-const DATE_AND_TIME = new Intl.DateTimeFormat("en", { month: "short", day: "numeric", ...CLOCK });
+const DAY = { month: "short", day: "numeric", ...CLOCK };
+const DAY_AND_TIME = new Intl.DateTimeFormat("en", DAY);
+const DATE_AND_TIME = new Intl.DateTimeFormat("en", { year: "numeric", ...DAY });
 const ERROR_NAMES = {
   AUTH: "not authorised", SERVER: "server error", STREAM: "broken stream", TRANSPORT: "no reply", UNKNOWN: "error",
 };
@@ -26,8 +28,9 @@ export function duration(ms) {
   return ms < 120_000 ? `${(ms / 1000).toFixed(1)} s` : `${whole(Math.round(ms / 60_000))} min`;
 }
 
-/** In the reader's zone, with the date unless it is today's. */
+/** In the reader's zone, with the day unless it is today, and the year unless it is this one. */
 export function moment(iso) {
-  const date = new Date(iso);
-  return (date.toDateString() === new Date().toDateString() ? TIME : DATE_AND_TIME).format(date);
+  const [date, now] = [new Date(iso), new Date()];
+  if (date.getFullYear() !== now.getFullYear()) return DATE_AND_TIME.format(date);
+  return (date.toDateString() === now.toDateString() ? TIME : DAY_AND_TIME).format(date);
 }

@@ -2,7 +2,7 @@
 //
 // A view is a module with `question(params)`, the query that it shows; `render(data, visit)`; and `SECTION`, its place
 // in the navigation. It may have `complete`, which asks for more; `sessionId`, to follow only that session; and
-// `isRunning`, true while it shows a call that is under way.
+// `needsPolling`, true while what it shows may change without a commit.
 
 import { h, patch } from "./dom.js";
 import { currentRoute, graphiqlHref, href } from "./routes.js";

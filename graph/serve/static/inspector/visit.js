@@ -4,8 +4,8 @@ import { ask, follow } from "./api.js";
 
 const LEAST_PAUSE_MS = 700;
 const RETRY_MS = 2000;
-// A call that streams or stalls commits nothing, so it is looked at unprompted.
-const RUNNING_POLL_MS = 3000;
+// A call that streams or stalls commits nothing, and nor does a reload, so they are looked for unprompted.
+const POLL_MS = 3000;
 
 export class Visit {
   data = null;
@@ -99,7 +99,7 @@ export class Visit {
         if (!changes.size) {
           await new Promise((resolve) => {
             wake = resolve;
-            if (this.view.isRunning?.(this.data)) setTimeout(resolve, RUNNING_POLL_MS);
+            if (this.view.needsPolling?.(this.data)) setTimeout(resolve, POLL_MS);
           });
         }
         if (signal.aborted) return;

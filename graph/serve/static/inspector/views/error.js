@@ -74,7 +74,8 @@ export function render({ error, sent, explain }, visit) {
     error.harnessMessage && error.harnessMessage !== error.message
       ? section("As the harness reported it", h("pre.card.padded", error.harnessMessage))
       : null,
-    error.rawText ? response(error, visit) : null,
+    // With no response, rawText is the harness's report again.
+    error.rawText && error.capture?.response ? response(error, visit) : null,
   ];
 }
 
@@ -95,7 +96,7 @@ function diagnosis(cause, session) {
 
 function response({ capture, rawText }, visit) {
   return section("Response",
-    h("div.card", capture?.response && bodyCaption(capture.response, rawText, visit), h("pre.padded", rawText)));
+    h("div.card", bodyCaption(capture.response, rawText, visit), h("pre.padded", rawText)));
 }
 
 function finding({ id, at, author, summary, fix }) {

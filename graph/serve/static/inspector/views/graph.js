@@ -12,6 +12,7 @@ const TYPING_PAUSE_MS = 200;
 const QUERY = `query Graph($matching: String, $searching: Boolean!, $coordinate: String!, $chosen: Boolean!) {
   graph {
     fingerprint reloadError
+    process { dev }
     attributes(matching: $matching, first: 15) @include(if: $searching) {
       totalCount
       nodes { coordinate description }
@@ -28,6 +29,8 @@ export function question({ matching = "", attribute = "" }) {
   const variables = { matching, searching: matching.trim() !== "", coordinate: attribute, chosen: attribute !== "" };
   return { query: QUERY, variables };
 }
+
+export const needsPolling = ({ graph }) => graph.process.dev;
 
 export async function complete(data, visit) {
   const { kept } = visit;

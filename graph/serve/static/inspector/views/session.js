@@ -46,7 +46,7 @@ ${TURNS}`;
 
 export const question = ({ id = "" }) => ({ query: QUERY, variables: { id } });
 export const sessionId = ({ session }, { id }) => session?.id ?? id;
-export const isRunning = ({ session }) => Boolean(session?.runningTurn);
+export const needsPolling = ({ session }) => Boolean(session?.runningTurn);
 
 /** Reads on from the newest turn, until the rest are known and unchanged. */
 export async function complete(data, visit, changedTurns) {

@@ -44,7 +44,7 @@ const SOURCES = {
 };
 
 export const question = ({ after }) => ({ query: QUERY, variables: { after } });
-export const isRunning = ({ running }) => running.nodes.length > 0;
+export const needsPolling = ({ running }) => running.nodes.length > 0;
 
 export function render({ workingSet, sessions, server }, visit) {
   if (!sessions.totalCount) return connecting(server.upstreams);

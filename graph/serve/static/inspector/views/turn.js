@@ -34,7 +34,7 @@ const QUERY = `query Turn($id: ID!) {
 
 export const question = ({ id = "" }) => ({ query: QUERY, variables: { id } });
 export const sessionId = ({ turn }) => turn?.session.id;
-export const isRunning = ({ turn }) => turn?.outcome === "RUNNING";
+export const needsPolling = ({ turn }) => turn?.outcome === "RUNNING";
 
 export async function complete(data, visit) {
   return { ...data, sent: await loadRequest(visit, data.turn?.captures.at(-1), data.turn?.previous) };
