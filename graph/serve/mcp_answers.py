@@ -7,7 +7,7 @@ from graphql import DocumentNode
 
 from turngraph.model.jsondata import at_pointer, child_pointer
 from turngraph.serve.mcp_cutting import Cut, cut_to, encode
-from turngraph.serve.mcp_pages import CutPage, cut_page, with_smaller_pages
+from turngraph.serve.mcp_pages import CutPage, cut_page, path_within_leaf, with_smaller_pages
 
 LONGEST_ANSWER = 25_000
 
@@ -15,11 +15,6 @@ LONGEST_ANSWER = 25_000
 _MARGIN = 1_000
 _MOST_NOTES = 8
 _LONGEST_PATH = 200
-_REMEDIES = {
-    "characters": "Ask for this field alone: text from `offset` + {kept}, JSON by a deeper `pointer`.",
-    "items": "Select fewer fields or filter the list; in JSON, add /{kept} to the `pointer`.",
-    "keys": "Select fewer fields; in JSON, name a key in the `pointer`.",
-}
 _GO_ON = "Pass this page's endCursor as `after`. It follows the last node here."
 _ASK_FOR_LESS = "Ask with `first: {kept}` and select pageInfo {{ endCursor }}, then pass that as `after`."
 
@@ -49,11 +44,28 @@ def _noted(response: Response, document: DocumentNode, room: int, resized: list[
     for cut in cuts:
         if page := cut_page(document, cut):
             _withdraw_cursor(fitted, page)
-        notes[cut.path] = _note(cut, _ASK_FOR_LESS if page else _REMEDIES[cut.unit])
+        notes[cut.path] = _note(cut, _ASK_FOR_LESS.format(kept=cut.kept) if page else _remedy(document, cut))
     shown = list(notes.values())[:_MOST_NOTES]
     if more := len(notes) - len(shown):
         shown.append({"path": "", "rest": f"{more} more places were cut. Ask for less at once."})
     return fitted | {"extensions": (fitted.get("extensions") or {}) | {"truncated": shown}}
+
+
+def _remedy(document: DocumentNode, cut: Cut) -> str:
+    """The schema may be a server's, so which arguments a field takes is not known here."""
+    within = path_within_leaf(document, cut)
+    if within is None:
+        return "Select fewer fields, or filter the list."
+    if cut.unit == "characters" and not within:
+        return f"Ask for this field alone. If it takes `offset`, add {cut.kept} to that."
+    pointer = child_pointer("", *within)[:_LONGEST_PATH]
+    if cut.unit == "characters":
+        return (
+            f"Ask for this field alone. If it takes `pointer`, add {pointer} to that. "
+            "A string that is still cut can be read only from a text field, by `offset`."
+        )
+    following = f"{pointer}/{cut.kept}" if cut.unit == "items" else f"{pointer}/KEY"
+    return f"Ask for this field alone. If it takes `pointer`, add {following} to that, and so on."
 
 
 def _withdraw_cursor(fitted: Response, page: CutPage) -> None:
@@ -71,5 +83,5 @@ def _note(cut: Cut, remedy: str) -> dict[str, Any]:
         "kept": cut.kept,
         "of": cut.total,
         "unit": cut.unit,
-        "rest": remedy.format(kept=cut.kept),
+        "rest": remedy,
     }

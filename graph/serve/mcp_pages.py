@@ -49,6 +49,15 @@ def cut_page(document: DocumentNode, cut: Cut) -> CutPage | None:
     return CutPage(cut, page, places("endCursor"), places("hasNextPage"))
 
 
+def path_within_leaf(document: DocumentNode, cut: Cut) -> Path | None:
+    """The way down to the cut from a field without selections. None if the cut is above any such field."""
+    for depth in range(2, len(cut.path) + 1):
+        fields = _fields_at(document, cut.path[1:depth])
+        if cut.path[0] == "data" and fields and not fields[0].selection_set:
+            return cut.path[depth:]
+    return None
+
+
 def with_smaller_pages(document: DocumentNode, pages: Sequence[CutPage]) -> str:
     """The same query, asking for only the nodes that fit, so that each endCursor follows the last of them."""
     resizer = _Resizer({id(field): page.cut.kept for page in pages for field in page.fields})

@@ -1,4 +1,5 @@
 import json
+import re
 
 import pytest
 from graphql import parse
@@ -61,6 +62,24 @@ def test_the_large_value_fills_the_room_and_small_ones_stay(value, unit, total):
         unit,
     )
     assert (answer["data"]["id"], answer["extensions"]["notices"]) == ("s1", ["Some were evicted."])
+
+
+def test_the_pointer_that_a_note_gives_leads_to_the_first_item_left_out(runtime):
+    rows = [f"row {number}" for number in range(9_000)]
+    runtime.dispatch([{"session": "s1", "type": "host.note", "data": {"a/b": {"rows": rows}}}])
+    query = "query($at: String!) { dispatchLog { nodes { part: data(pointer: $at) } } }"
+
+    answer = json.loads(fitted_answer(runtime.query(query, {"at": "/a~1b"}), parse(query), None))
+
+    [note] = answer["extensions"]["truncated"]
+    rest = runtime.query(query, {"at": "/a~1b" + re.search(r"add (\S+)", note["rest"])[1]})
+    assert rest["data"]["dispatchLog"]["nodes"] == [{"part": rows[note["kept"]]}]
+
+
+def test_a_cut_list_of_objects_is_not_sent_to_a_pointer():
+    response = {"data": {"rows": [{"id": "x" * 50}] * 900}}
+    [note] = json.loads(fitted_answer(response, parse("{ rows { id } }"), None))["extensions"]["truncated"]
+    assert "fewer fields" in note["rest"] and "pointer" not in note["rest"]
 
 
 NESTED = """query($n: Int!) { sessions { nodes {
