@@ -81,7 +81,8 @@ def _lines(report: "Report") -> Iterator[str]:
     yield from _notes(served)
     for probe in report.probes:
         yield f"expect     {'ok' if probe.ok else 'FAILED':7} {probe.coordinate}: {probe.detail}"
-    yield _VERDICTS[report.status]
+    only_probes = report.status == "stale" and report.checkpoints_status == "same"
+    yield "same, but an expected attribute does not answer" if only_probes else _VERDICTS[report.status]
 
 
 def _status(checkpoint: "Checkpoint") -> str:

@@ -10,7 +10,7 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperGroup
 
-from turngraph.cli.output import fail
+from turngraph.cli.output import fail, stdout_reserved
 from turngraph.model.refusal import Refusal
 
 COMMANDS = (
@@ -19,6 +19,8 @@ COMMANDS = (
     *("schema", "check", "mcp", "replay"),
     *("export", "forget", "prune", "verify", "copy"),
 )
+# These may run users' resolvers in their own process. So does `mcp`, whose SDK guards its output.
+_RUN_RESOLVERS = ("query", "discover", "schema", "check")
 
 
 class Commands(TyperGroup):
@@ -34,6 +36,8 @@ class Commands(TyperGroup):
         python_name = "import_" if cmd_name == "import" else cmd_name
         module = importlib.import_module(f"turngraph.cli.{python_name}")
         target = getattr(module, python_name)
+        if cmd_name in _RUN_RESOLVERS:
+            target = stdout_reserved()(target)
         if not isinstance(target, typer.Typer):
             single = typer.Typer(add_completion=False, rich_markup_mode=None)
             single.command(cmd_name, context_settings=getattr(module, "CONTEXT_SETTINGS", None))(target)
@@ -101,4 +105,6 @@ def main() -> None:
 def _usage_refusal(error: typer.TyperException) -> Refusal:
     context, parameter = getattr(error, "ctx", None), getattr(error, "param", None)
     remedy = f"See `{context.command_path if context else 'turngraph'} --help`."
-    return Refusal("BAD_FLAG", f"{error.format_message()} {remedy}", parameter.opts[0] if parameter else "")
+    problem = error.format_message().replace("Value error, ", "")
+    problem += "" if problem.endswith((".", "?", ")")) else "."
+    return Refusal("BAD_FLAG", f"{problem} {remedy}", parameter.opts[0] if parameter else "")

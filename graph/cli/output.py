@@ -3,7 +3,10 @@
 import json
 import re
 import sys
-from typing import Any, NoReturn
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stdout
+from contextvars import ContextVar
+from typing import Any, NoReturn, TextIO
 
 from turngraph.model.refusal import Refusal
 from turngraph.model.secrets import mask, mask_json
@@ -12,6 +15,18 @@ from turngraph.model.secrets import mask, mask_json
 REFUSED = 2
 
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+_RESERVED: ContextVar[TextIO] = ContextVar("reserved stdout")
+
+
+@contextmanager
+def stdout_reserved() -> Iterator[None]:
+    """Only `say` reaches standard output. A `print` in a user's resolver would spoil the answer there."""
+    token = _RESERVED.set(sys.stdout)
+    try:
+        with redirect_stdout(sys.stderr):
+            yield
+    finally:
+        _RESERVED.reset(token)
 
 
 def _escaped(text: str) -> str:
@@ -19,7 +34,7 @@ def _escaped(text: str) -> str:
 
 
 def say(text: str = "") -> None:
-    print(_escaped(text.replace("\r\n", "\n")), flush=True)
+    print(_escaped(text.replace("\r\n", "\n")), file=_RESERVED.get(sys.stdout), flush=True)
 
 
 def warn(text: str) -> None:
@@ -28,7 +43,7 @@ def warn(text: str) -> None:
 
 def say_json(value: Any, *, one_line: bool = False) -> None:
     """Indented for a person, and compact for a program."""
-    if sys.stdout.isatty() and not one_line:
+    if _RESERVED.get(sys.stdout).isatty() and not one_line:
         say(json.dumps(value, ensure_ascii=False, indent=2))
     else:
         say(json.dumps(value, ensure_ascii=False, separators=(",", ":")))

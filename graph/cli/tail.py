@@ -2,10 +2,12 @@
 
 import http.client
 import json
+import signal
 from collections.abc import Callable
 from contextlib import aclosing, suppress
 from datetime import datetime
 from enum import StrEnum
+from types import FrameType
 from typing import Annotated, Any
 
 import typer
@@ -67,8 +69,9 @@ def tail(
         printer = _Printer(after or ask(connection, "{ activityCursor }")["activityCursor"], stream, as_json)
         session_id = session and resolve_or_keep(connection, session, "Session")
         variables = {"session": session_id, "after": printer.cursor}
-        warn(f"Following from cursor {printer.cursor}.{_scope(connection, session_id)} Ctrl-C stops.")
+        signal.signal(signal.SIGTERM, _interrupt)
         try:
+            warn(f"Following from cursor {printer.cursor}.{_scope(connection, session_id)} Ctrl-C stops.")
             if isinstance(connection, RemoteServer):
                 _follow_server(connection, query, variables, printer.take)
             else:
@@ -77,6 +80,12 @@ def tail(
             return warn(f"Go on with --after {printer.cursor}")
     remedy = f"Start it with `turngraph serve`, and go on with --after {printer.cursor}"
     raise Refusal("STREAM_ENDED", f"The server has stopped or is out of reach. {remedy}")
+
+
+def _interrupt(_: int, frame: FrameType | None) -> None:
+    """Does what Ctrl-C would just now. An agent has none, and bounds the command with `timeout`."""
+    handler = signal.getsignal(signal.SIGINT)
+    (handler if callable(handler) else signal.default_int_handler)(signal.SIGINT, frame)
 
 
 def _scope(connection: Connection, session_id: str | None) -> str:

@@ -93,6 +93,35 @@ def test_an_expected_attribute_that_is_missing_or_fails_is_bad_news(server, fold
     assert status == 1
     assert "FAILED  Query.answer: ZeroDivisionError" in output
     assert "FAILED  Turn.outcom: neither served nor in the source. Nearest: Turn.outcome" in output
+    assert output.endswith("\nsame, but an expected attribute does not answer\n")
+
+
+def test_an_expected_mutation_is_looked_for_and_not_run(server, folder):
+    write_resolvers(folder, '@resolver(on="Mutation")\ndef poke() -> int: return 1 // 0')
+    flags = ["--resolvers", folder, "--expect", "Mutation.poke", "--expect", "Subscription.errors"]
+
+    status, output = check(server, *flags)
+    assert (status, "Mutation.poke: in the source, but not served" in output) == (1, True)
+
+    status, output = check(server, *flags, "--reload")
+    assert (status, output.count("served; not run")) == (0, 2)
+
+
+def test_what_a_resolver_prints_stays_out_of_the_answer(server, folder, store_location):
+    source = 'print("loading")\n@resolver(on="Query")\ndef answer() -> int: return print("running") or 1'
+    write_resolvers(folder, source)
+    store = ["--store", str(store_location)]
+
+    for command in (
+        ["check", "--url", server.url],
+        ["schema"],
+        ["discover", *store],
+        ["query", "{answer}", *store],
+    ):
+        result = CliRunner().invoke(app, [*command, "--json", "--resolvers", str(folder)])
+
+        assert json.loads(result.stdout)
+        assert "loading" in result.stderr
 
 
 def test_an_edit_outside_the_resolvers_calls_for_a_restart(server, folder):

@@ -34,14 +34,15 @@ def test_a_failure_is_one_harmless_line(service):
     assert line.endswith("RATE_LIMIT 429 Slow down\\u001b[2J\n")
 
 
+@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGTERM], ids=lambda ending: ending.name)
 @pytest.mark.parametrize("through", ["--url", "--store"])
-def test_an_interrupted_tail_says_where_to_go_on(service, store_location, through):
+def test_an_interrupted_tail_says_where_to_go_on(service, store_location, through, ending):
     source = (through, service.url if through == "--url" else store_location)
     with tailing("errors", "--json", "--session=s1", *source) as process:
         assert "No session has the id 's1' yet." in process.banner
         service.send(report("another's", "s2"), report("ours"))
         update = json.loads(process.stdout.readline())
-        process.send_signal(signal.SIGINT)
+        process.send_signal(ending)
         assert (process.wait(60), process.stderr.read()) == (0, "Go on with --after 2\n")
     assert (update["cursor"], update["error"]["message"]) == ("2", "ours")
 
@@ -54,6 +55,11 @@ def test_a_server_that_stops_ends_the_tail_with_its_cursor(runtime, provider):
         server.__exit__(None, None, None)
         assert process.wait(60) == 2
         assert process.stderr.read().endswith("go on with --after 1\n")
+
+
+def test_a_bad_stream_is_refused_in_plain_words():
+    refusal = turngraph("tail", "error").stderr
+    assert "'stream': 'error' is not one of 'all', 'errors', 'turns', 'log'. See `turngraph tail" in refusal
 
 
 def test_a_bad_cursor_is_refused(service):

@@ -58,13 +58,15 @@ class Report:
     probes: list[Probe]
 
     @property
-    def status(self) -> Status:
+    def checkpoints_status(self) -> Status:
         seen = {checkpoint.status for checkpoint in (self.source, self.committed, self.served) if checkpoint}
-        if Status.UNKNOWN in seen:
-            return Status.UNKNOWN
-        return (
-            Status.STALE if Status.STALE in seen or not all(each.ok for each in self.probes) else Status.SAME
-        )
+        return next((worst for worst in (Status.UNKNOWN, Status.STALE) if worst in seen), Status.SAME)
+
+    @property
+    def status(self) -> Status:
+        if self.checkpoints_status is Status.SAME and not all(each.ok for each in self.probes):
+            return Status.STALE
+        return self.checkpoints_status
 
 
 def compare(ask: Ask, folders: Sequence[Path], cwd: Path, *, reload: bool, expected: Sequence[str]) -> Report:

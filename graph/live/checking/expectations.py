@@ -13,6 +13,8 @@ Ask = Callable[[str, dict[str, Any]], dict[str, Any]]
 _ATTRIBUTE = (
     "query($coordinate: String!) { graph { attribute(coordinate: $coordinate) { path query variables } } }"
 )
+_FIELDS = """query($type: String!) {
+  __type(name: $type) { fields(includeDeprecated: true) { name } } graph { unreachable { coordinate } } }"""
 _LONGEST_VALUE = 120
 
 
@@ -28,6 +30,8 @@ class Probe:
 def probe(coordinate: str, ask: Ask, on_disk: LiveGraph | None) -> Probe:
     found = ask(_ATTRIBUTE, {"coordinate": coordinate})
     attribute = None if "errors" in found else found["data"]["graph"]["attribute"]
+    if attribute is None and _is_served_apart(coordinate, ask):
+        return Probe(coordinate, True, "served; not run, as only a mutation or a subscription reaches it")
     if attribute is None:
         return Probe(coordinate, False, _why_absent(coordinate, on_disk))
     result = ask(attribute["query"], attribute["variables"])
@@ -43,14 +47,23 @@ def probe(coordinate: str, ask: Ask, on_disk: LiveGraph | None) -> Probe:
     )
 
 
+def _is_served_apart(coordinate: str, ask: Ask) -> bool:
+    """The index holds only what a query reaches."""
+    parent, _, name = coordinate.partition(".")
+    if not (data := ask(_FIELDS, {"type": parent}).get("data")) or not data["__type"]:
+        return False
+    is_field = {"name": name} in (data["__type"]["fields"] or ())
+    return is_field and {"coordinate": coordinate} not in data["graph"]["unreachable"]
+
+
 def _why_absent(coordinate: str, on_disk: LiveGraph | None) -> str:
     if on_disk is None:
         return "not served"
-    if coordinate in on_disk.index.entries:
-        return "in the source, but not served"
     if coordinate in on_disk.index.unreachable:
         return "in the source, but on a type that no query reaches"
     parent, _, name = coordinate.rpartition(".")
+    if name in getattr(on_disk.schema.get_type(parent), "fields", ()):
+        return "in the source, but not served"
     return f"neither served nor in the source. {advice(nearest_attributes(on_disk, parent, name))}"
 
 
