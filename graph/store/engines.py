@@ -12,6 +12,7 @@ import sqlalchemy as sa
 from turngraph.model.limits import MIB
 from turngraph.model.refusal import Refusal
 from turngraph.store.failures import not_a_store
+from turngraph.store.store_file import StoreFile
 
 LOCK_WAIT_SECONDS = 5.0
 
@@ -57,6 +58,8 @@ def begin(engine: sa.Engine, *, writing: bool) -> sa.Connection:
     connection = engine.connect()
     try:
         if engine.name == "sqlite":
+            if writing:
+                connection.get_execution_options()["file"].check()
             connection.exec_driver_sql("BEGIN IMMEDIATE" if writing else "BEGIN")
         elif writing:
             # Set for each transaction, so that they hold behind a connection pooler too.
@@ -108,22 +111,29 @@ def _sqlite_engine(path: Path, lock_wait: float) -> sa.Engine:
         message = f"Cannot create the store {path}: {error.strerror}. Choose another place."
         raise Refusal("BAD_STORE", message, "--store") from error
 
-    # Connections are opened for as long as the process runs, and a host may change its working folder.
-    file = path.absolute()
+    file = StoreFile(path)
 
     def connect() -> sqlite3.Connection:
+        file.check()
         connection = sqlite3.connect(
-            file,
+            file.path,
             timeout=lock_wait,
             isolation_level=None,
             check_same_thread=False,
             cached_statements=512,
         )
+        file.note_opened()
         for setting in _SQLITE_SETTINGS:
             connection.execute(setting)
         return connection
 
-    return sa.create_engine("sqlite://", creator=connect, poolclass=sa.QueuePool, **_pool_options())
+    return sa.create_engine(
+        "sqlite://",
+        creator=connect,
+        poolclass=sa.QueuePool,
+        execution_options={"file": file},
+        **_pool_options(),
+    )
 
 
 def _postgres_engine(location: str, lock_wait: float) -> sa.Engine:

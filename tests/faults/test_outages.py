@@ -1,6 +1,7 @@
 import resource
 import sys
 from contextlib import closing, contextmanager
+from pathlib import Path
 
 import pytest
 
@@ -38,6 +39,15 @@ def stopped_database(_, __, request):
         cluster.start()
 
 
+@contextmanager
+def removed_file(_, location, __):
+    away = Path(location).rename(f"{location}.away")
+    try:
+        yield
+    finally:
+        away.rename(location)
+
+
 def metric(service, name):
     lines = service.http.get("/metrics").text.splitlines()
     return next(int(line.split()[1]) for line in lines if line.startswith(f"turngraph_{name} "))
@@ -53,6 +63,7 @@ ON_LINUX = pytest.mark.skipif(sys.platform != "linux", reason="Only Linux can li
         pytest.param(full_disk, marks=[ON_SQLITE, ON_LINUX]),
         pytest.param(locked_store, marks=ON_SQLITE, id="locked_file"),
         pytest.param(locked_store, marks=ON_POSTGRES, id="locked_database"),
+        pytest.param(removed_file, marks=ON_SQLITE),
         pytest.param(stopped_database, marks=ON_POSTGRES),
     ],
 )
