@@ -13,13 +13,13 @@ from turngraph.intake.compaction import note_summary_call
 from turngraph.intake.opening import exchange_data
 from turngraph.intake.received import Result
 from turngraph.model.compactions import summary_markers
-from turngraph.model.conversation import Reply
+from turngraph.model.conversation import Part, Reply
 from turngraph.model.events import Event
 from turngraph.model.kinds import Outcome, PartKind, Purpose
 from turngraph.model.markers import id_markers, reply_id_marker, text_markers
 from turngraph.model.records import Capture, Turn
 from turngraph.model.usage import Usage
-from turngraph.store.content import encode_parts, request_of
+from turngraph.store.content import encode_parts, request_of, text_of
 from turngraph.store.markers import note_maker
 from turngraph.store.pieces import leaf
 from turngraph.store.writer import Writer
@@ -30,7 +30,12 @@ _MOST_TOKENS = 2**40
 
 
 def close_call(
-    transaction: Transaction, capture_id: str, result: Result, progress: dict[str, Any], origin: str
+    transaction: Transaction,
+    capture_id: str,
+    result: Result,
+    progress: dict[str, Any],
+    origin: str,
+    prefill: str = "",
 ) -> None:
     writer = transaction.writer
     if (capture := writer.get(Capture, capture_id)) is None:
@@ -60,6 +65,9 @@ def close_call(
         turn = _finish_turn(writer, turn, capture, ending | {"ended_at": at, "last_seq": seq}, reply)
         judge_capture(transaction, turn, capture, reply)
         note_summary_call(writer, turn)
+        if prefill and reply and turn.purpose is Purpose.CONVERSATION:
+            # The client sends the two back as one text.
+            note_maker(writer, turn.id, text_markers([Part(PartKind.TEXT, prefill + text_of(reply.parts))]))
     if result.failure is not None and capture.method not in _PROBING_METHODS:
         sighting = Sighting(
             result.failure,

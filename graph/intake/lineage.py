@@ -5,9 +5,11 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from turngraph.intake.sent import SentRequest
+from turngraph.model.conversation import Part
 from turngraph.model.kinds import Order, Outcome, Purpose
 from turngraph.model.markers import id_markers, reply_id_marker, text_markers
-from turngraph.model.records import Turn
+from turngraph.model.records import Message, Turn
+from turngraph.store.content import parts_of
 from turngraph.store.markers import makers_of
 from turngraph.store.reader import Reader
 
@@ -74,11 +76,31 @@ def _by_markers(reader: Reader, sent: SentRequest, session_id: str | None) -> Li
         for candidates in _readings(reader, sent, by_ids, text_markers(parts), session_id):
             if len({turn.session_id for turn in candidates}) == 1:
                 found = Lineage(newest := max(candidates, key=_recency), rest.start)
+                if _is_an_example(reader, sent, reply, newest):
+                    return None
                 return next((each for each in undecided if _follows(each.previous, newest)), found)
             undecided += (
                 Lineage(turn, rest.start) for turn in sorted(candidates, key=_recency, reverse=True)
             )
     return None
+
+
+def _is_an_example(reader: Reader, sent: SentRequest, reply: range, maker: Turn) -> bool:
+    """Whether the maker's conversation opened with this reply too, as with a few-shot prompt's answers."""
+    if not reply or (maker.history_length or 0) < reply.stop:
+        return False
+    opening = reader.first(Turn, session_id=maker.session_id) if maker.previous_id else maker
+    if opening is None or (opening.history_length or 0) < reply.stop:
+        return False
+    rows = reader.find(Message, Order.OLDEST_FIRST, reply.stop, turn_id=opening.id)
+    theirs = (_gist(row.role, parts_of(reader, row)) for row in rows if row.role != "system")
+    messages = map(sent.message, range(reply.stop))
+    ours = (_gist(each.role, each.parts) for each in messages if each.parts and each.role != "system")
+    return all(gist == next(theirs, None) for gist in ours)
+
+
+def _gist(role: str, parts: Sequence[Part]) -> tuple[str, list[tuple[str, str | None]]]:
+    return role, [(part.text, part.call_id) for part in parts]
 
 
 def _readings(

@@ -53,6 +53,7 @@ class Recording:
         self._credentials = Credentials()
         self._raw = False
         self._ended = False
+        self._prefill = ""
 
     @property
     def finished(self) -> bool:
@@ -110,6 +111,7 @@ class Recording:
         self._current()
         sent = SentRequest(self.call, self._credentials, transaction.writer.chunks.splitter, raw=self._raw)
         open_call(transaction, self.call, sent, now() + self._lease)
+        self._prefill = sent.prefill
         self._note(opened=True, reported_ms=self.call.elapsed_ms())
 
     def _report_progress(self, transaction: Transaction) -> None:
@@ -137,6 +139,7 @@ class Recording:
             response.result(),
             response.progress(self._duration_ms()),
             self.call.origin,
+            self._prefill,
         )
         self._note(closed=True, frames=self._frames_read())
 

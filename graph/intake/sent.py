@@ -14,7 +14,7 @@ from turngraph.model.conversation import Request, Utterance
 from turngraph.model.ids import key_from, key_of
 from turngraph.model.kinds import Purpose
 from turngraph.model.secrets import Credentials
-from turngraph.store.content import Head, path_of
+from turngraph.store.content import Head, path_of, text_of
 from turngraph.store.pieces import Piece, leaf
 from turngraph.store.splitting import Element, Splitter
 
@@ -62,6 +62,12 @@ class SentRequest:
         """The request with only its first few messages and its last."""
         shown = sorted({*range(min(_OPENING_MESSAGES, len(self))), len(self) - 1} - {-1})
         return self.request and replace(self.request, messages=[self.message(index) for index in shown])
+
+    @property
+    def prefill(self) -> str:
+        """The words that the request puts in the model's mouth, for the reply to go on from."""
+        last = self.message(len(self) - 1) if len(self) else None
+        return text_of(last.parts) if last and last.role == "assistant" else ""
 
     def history_key(self, length: int | None = None) -> int:
         """A fingerprint of the first messages, cache markers aside."""

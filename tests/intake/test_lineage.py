@@ -45,6 +45,43 @@ def test_twenty_concurrent_identical_prompts_are_twenty_sessions(service, dialec
 
 
 @every_dialect
+@pytest.mark.parametrize("session", [None, "s"])
+def test_a_reply_that_equals_a_few_shot_answer_links_nothing(service, dialect, session):
+    def classify(review):
+        chat = Conversation(dialect, system=f"Classify review {len(review)}.")
+        chat.user("Lovely.").assistant("positive").user("Awful.").assistant("negative").user(review)
+        service.converse(chat, Answer("negative"), session=session)
+        return chat
+
+    service.converse(classify("Dull.").user("Why?"), Answer("It bores."), session=session)
+    classify("Far too long.")
+
+    assert chains(service) == ([[None, 1, None]] if session else [[None, 1], [None]])
+
+
+@pytest.mark.parametrize("kept", [(0, -2, -1), (-1,)])
+def test_a_session_first_seen_midway_survives_trimming(service, kept):
+    earlier = Call("read", {"path": "a"})
+    chat = Conversation("anthropic").user("Task.").assistant(Answer(earlier)).results(Result(earlier, "A"))
+    use_a_tool(service, chat, "b")
+    messages = chat.body()["messages"]
+
+    service.call(chat, Answer("Done."), messages=[messages[index] for index in kept])
+
+    assert chains(service) == [[None, 1]]
+
+
+def test_a_reply_that_comes_back_joined_to_its_prefill_continues_the_session(service):
+    service.call(Conversation("anthropic").user("As JSON.").assistant("{"), Answer('"a": 1}'))
+
+    service.call(
+        Conversation("anthropic").user("As JSON.").assistant('{"a": 1}').user("More."), Answer("No.")
+    )
+
+    assert chains(service) == [[None, 1]]
+
+
+@every_dialect
 def test_a_conversation_that_is_run_again_with_the_same_ids_is_one_more_session(service, dialect):
     answers = [Answer(Call("read", {"path": path}), id=f"reply_{path}") for path in "abcd"]
     for _ in range(3):
