@@ -10,12 +10,13 @@ from pathlib import Path
 
 from graphql import GraphQLSchema, is_introspection_type, is_specified_scalar_type, print_type
 
-from turngraph.live.building.loading import FolderPackage
+from turngraph.live.building.loading import FolderPackage, failing_place
 from turngraph.live.building.schema import Owner, build_schema
-from turngraph.live.building.sources import SourceFolder, digest, read_sources
+from turngraph.live.building.sources import SourceFolder, bad_resolver, digest, read_sources
 from turngraph.live.finding.index import ReachabilityIndex
 from turngraph.live.finding.ranking import Ranking
 from turngraph.model.base import now
+from turngraph.model.refusal import Refusal
 
 # A build borrows the process's import machinery, which every runtime in the process shares.
 _BUILDING = threading.RLock()
@@ -65,9 +66,13 @@ def graph_from(sources: tuple[SourceFolder, ...], generation: int) -> LiveGraph:
             built = build_schema(
                 [(package.folder, module) for package in packages for module in package.load()]
             )
-    except BaseException:
+    except BaseException as error:
         _unload(packages)
-        raise
+        if isinstance(error, Refusal) or not isinstance(error, Exception):
+            raise
+        # Looking at a user's objects runs their code. The watcher and `check` must outlive what it raises.
+        place = failing_place(error, sources) or sources[-1].path
+        raise bad_resolver(place, f"{type(error).__name__}: {error}") from error
     graph = LiveGraph(built.schema, generation, now(), sources, built.owners)
     # A resolver may import its neighbour while it runs, so modules stay for as long as their graph.
     weakref.finalize(graph, _unload, packages)

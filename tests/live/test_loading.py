@@ -17,6 +17,12 @@ ON_SESSION = '@resolver(on="Session")\n'
         ("x = 1\ndef broken(:\n", 3, "SyntaxError"),
         ("x = 1\n\nimport not_installed\n", 4, "No module named 'not_installed'"),
         ("raise SystemExit(3)", 2, "SystemExit"),
+        ("raise asyncio.CancelledError", 2, "CancelledError"),
+        (
+            "class Meta(type):\n  def __getattr__(cls, name): raise KeyError(name)\nA = Meta('A', (), {})",
+            3,
+            "KeyError",
+        ),
         ("@resolver\ndef f(s) -> int: ...", 2, 'on="Session"'),
         ('@resolver(on="Sesion")\ndef f(s) -> int: ...', 2, 'Did you mean "Session"?'),
         (ON_SESSION + "def turns(s) -> int: ...", 2, "duplicate field Session.turns, already defined at"),
@@ -106,6 +112,12 @@ def test_a_sub_folder_finds_its_own_helpers_and_hides_no_installed_package(exten
     runtime = extended(source, name="pydantic/mine.py")
 
     assert runtime.query("{ found }") == {"data": {"found": [1, "Graph", "BaseModel"]}}
+
+
+def test_a_lazy_object_beside_the_resolvers_is_left_asleep(extended):
+    source = "class Lazy:\n  def __getattribute__(self, name): raise LookupError\nsettings = Lazy()\n"
+
+    assert extended(source + constant("answer", "a")).query("{ answer }") == {"data": {"answer": "a"}}
 
 
 def test_a_linked_folder_is_loaded_once(extended, folder, tmp_path):

@@ -80,7 +80,9 @@ class FolderPackage(MetaPathFinder, Loader):
     def _load_module(self, name: str) -> ModuleType:
         try:
             return import_module(name)
-        except (Exception, SystemExit) as error:
+        except KeyboardInterrupt:
+            raise
+        except BaseException as error:  # Also an exit or a cancellation, which would end the watcher.
             if isinstance(error, Refusal) and error.code == "BAD_RESOLVER":
                 raise
             place = failing_place(error, [self.folder]) or f"{self.folder.path / (self._files[name] or '')}:1"

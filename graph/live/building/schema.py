@@ -139,9 +139,12 @@ def _duplicate(mark: Mark, coordinate: str, where: str) -> Exception:
 def _declared_types(modules: Sequence[ModuleType]) -> Iterator[tuple[str, type]]:
     for module in modules:
         for value in vars(module).values():
-            if isinstance(value, type) and get_object_definition(value):
+            # isinstance would wake a lazy proxy, such as a framework's settings.
+            if not issubclass(type(value), type):
+                continue
+            if get_object_definition(value):
                 yield type_name(value), value
-            elif isinstance(value, type) and issubclass(value, Record) and value is not Record:
+            elif issubclass(value, Record) and value is not Record:
                 yield value.__name__, value
 
 
