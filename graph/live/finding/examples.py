@@ -138,7 +138,8 @@ class Examples:
         samples = [self._stored(source) for source in self._sources(wanted.name, name, entry)]
         if name == "text":
             # Part of a name is what finds several records.
-            samples.append([word for value in self._stored("Session.id") for word in split(value)[:1]])
+            for source in ("Session.id", "Session.name"):
+                samples.append([word for value in self._stored(source) for word in split(value)[:1]])
         # One from each source in turn, since a source that does not suit fails with all its values.
         stored = (value for row in zip_longest(*samples) for value in row if value is not None)
         return list(dict.fromkeys(stored)) or [_PLACEHOLDERS.get(wanted.name, "example")]
