@@ -10,11 +10,14 @@ from turngraph.model.records import ApiError, Capture, Session, Turn
 from turngraph.model.refusal import Refusal
 from turngraph.model.warnings import Warning
 from turngraph.store.reader import Reader
+from turngraph.store.retention.ledger import read_ledger
 from turngraph.store.warnings import leading_warnings
 
 from .problems import Problem, cause
 
 _NEWEST = Order.NEWEST_FIRST
+# What these drop leaves no stub.
+_TRACELESS_TIERS = ("turns", "sessions", "evicted-captures", "evicted-errors")
 
 
 @dataclass(frozen=True)
@@ -53,11 +56,13 @@ def subject_of(context: Context, given: str | None) -> Subject:
             return around(store, record)
         if dropped := store.get(EvictedError, name) or store.first(EvictedError, _NEWEST, request_id=name):
             return _what_remains(store, dropped)
-    message = (
-        f"No error, turn, capture, session or request has the id {quoted(given)}; if one had, retention "
-        "has dropped it. Leave the id out for the latest error."
-    )
-    raise Refusal("NOT_FOUND", message, "id")
+    message = f"No error, turn, capture, session or request has the id {quoted(given)}."
+    ledger = read_ledger(store)
+    if dropped_through := [at for tier in _TRACELESS_TIERS if (at := ledger[tier].dropped_through)]:
+        message += (
+            f" Retention has dropped some that were stored by {max(dropped_through):%Y-%m-%d %H:%M} UTC."
+        )
+    raise Refusal("NOT_FOUND", f"{message} Leave the id out for the latest error.", "id")
 
 
 def around(store: Reader, record: ApiError | Turn | Capture, preface: str | None = None) -> Subject:

@@ -56,7 +56,17 @@ def test_every_kind_of_id_leads_to_the_same_failure(service, failed):
 def test_an_unknown_id_is_refused_and_an_empty_store_says_so(service):
     [error] = service.graphql('{ explain(id: "nothing") }')["errors"]
     assert error["extensions"]["code"] == "NOT_FOUND"
+    assert "Retention" not in error["message"]
     assert explained(service).startswith("No error is stored.")
+
+
+def test_an_unknown_id_may_have_been_dropped_only_once_something_was(service):
+    service.call(Conversation(A).user("Hi"), Answer("Hello."))
+    [turn] = service.nodes("turns", "id")
+    prune(service.runtime.store, amended({}, count=["turns=0"]))
+
+    [error] = service.graphql("query($id: ID) { explain(id: $id) }", id=turn["id"])["errors"]
+    assert "Retention has dropped some" in error["message"]
 
 
 def test_a_dropped_error_never_reads_as_no_error(service, failed):
