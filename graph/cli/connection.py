@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Protocol
 
 from turngraph.api.remote import NoServer, RemoteServer, refusal_from
 from turngraph.cli.options import DEFAULT_PORT
+from turngraph.cli.output import warn
 from turngraph.model.refusal import Refusal
 from turngraph.store.locations import default_store
 
@@ -56,15 +57,17 @@ def connect(
         and store != os.environ.get("TURNGRAPH_STORE")
     ):
         url = None
-    if url:
-        yield RemoteServer(url, token, "cli")
-    elif store is None and (
-        server := _local_server(token, required=not create and not default_store().exists())
-    ):
-        yield server
-    else:
+    server = RemoteServer(url, token, "cli") if url else None
+    if not url and store is None:
+        server = _local_server(token, required=not create and not default_store().exists())
+    if server is None:
         with open_runtime(store, resolvers=resolvers, create=create) as runtime:
             yield OpenedStore(runtime)
+        return
+    # The variable is usually set for the server too.
+    if resolvers and "TURNGRAPH_RESOLVERS" not in os.environ:
+        warn("turngraph: a server answers with its own resolvers. To use --resolvers here, give --store.")
+    yield server
 
 
 def open_runtime(

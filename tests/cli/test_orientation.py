@@ -51,6 +51,11 @@ def test_discover_starts_from_a_reference(service, run):
     assert "neither a stored id nor a kind" in run("discover", "--from", "absent").stderr
 
 
+def test_resolvers_that_a_server_does_not_use_are_warned_of(run, tmp_path):
+    result = run("query", "{ errors { totalCount } }", "--resolvers", tmp_path)
+    assert (result.returncode, "its own resolvers" in result.stderr) == (0, True)
+
+
 def test_a_command_that_asks_a_server_is_logged_as_the_cli(service, run):
     run("status")
     assert service.nodes("queryLog", "channel fields") == [{"channel": "cli", "fields": ["workingSet"]}]
