@@ -43,6 +43,11 @@ ON_SESSION = '@resolver(on="Session")\n'
             "two types are named Usage",
         ),
         ("class Empty(Record): ...\n" + ON_SESSION + "def f(s) -> Empty: ...", 3, "Empty"),
+        (
+            "class Twins(Record):\n  a_b: int\n  aB: int\n" + ON_SESSION + "def f(s) -> Twins: ...",
+            5,
+            "two fields of Twins would be served as aB",
+        ),
         (ON_SESSION + "def f(s) -> tuple[str, int]: ...", 2, "does not hold one type of value"),
         ("import typing\n" + ON_SESSION + "def f(s) -> typing.Literal['a', 1]: ...", 3, "one type of value"),
         (ON_SESSION + "def f(turn: Turn) -> int: ...", 2, "passes a Session as the first parameter"),

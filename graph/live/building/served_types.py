@@ -1,7 +1,7 @@
 """Turns Python annotations into one generation's strawberry types."""
 
 import copy
-from collections import abc
+from collections import Counter, abc
 from datetime import datetime
 from enum import Enum
 from functools import partial
@@ -30,6 +30,7 @@ from turngraph.live.building.definitions import (
     Resolved,
     description,
     empty_type,
+    graphql_name,
     optional,
     plain_default,
     plain_field,
@@ -157,6 +158,9 @@ class ServedTypes:
             for attribute, info in record.model_fields.items()
             if not info.exclude
         ]
+        names = Counter(graphql_name(field.python_name) for field in definition.fields)
+        if repeated := [each for each, count in names.items() if count > 1]:
+            raise TypeError(f"two fields of {record.__name__} would be served as {repeated[0]}. Rename one")
         return served
 
     def _record_field(self, record: type, name: str, info: FieldInfo, as_input: bool) -> StrawberryField:
