@@ -82,6 +82,10 @@ class ReceivedResponse:
             # A body that is not all there says nothing of how the reply ended: only the status does.
             reader = read_response(None if head.omission else self._dialect, call.status, head.headers, body)
         failure = reader.failure(cut=ending is not Ending.COMPLETE)
+        if failure is None and ending is Ending.CUT and reader.streamed and not reader.ended:
+            # The model had finished, but the client was still reading, and its SDK raises.
+            message = "The connection broke before the stream's last event."
+            failure = Failure(ErrorKind.STREAM, message, status=call.status, request_id=reader.request_id)
         if failure and 300 <= call.status < 400:
             failure = self._redirection(failure, head)
         outcome = Outcome.FAILED if failure else Outcome.OK

@@ -183,6 +183,17 @@ def test_a_request_of_undeclared_length_is_recorded_whole(service):
     assert service.nodes("captures", "request { size }") == [{"request": {"size": len(body)}}]
 
 
+def test_a_stream_cut_just_before_its_last_event_is_an_error_as_it_is_for_the_sdk(service):
+    service.provider.add(Delivery(Answer("All of it.", request_id="req_cut"), cut_after=-1))
+
+    with pytest.raises((openai.APIConnectionError, httpx2.RemoteProtocolError)):
+        openai_reply(service.url, stream=True)
+
+    assert service.nodes("errors", "kind requestId turn { reply { text } }") == [
+        {"kind": "STREAM", "requestId": "req_cut", "turn": {"reply": {"text": "All of it."}}}
+    ]
+
+
 @pytest.mark.parametrize("dialect", DIALECTS)
 def test_a_cut_stream_reaches_the_client_as_a_cut_and_keeps_its_partial_reply(service, dialect):
     chat = Conversation(dialect, stream=True).user("Go on.")
