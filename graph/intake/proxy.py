@@ -24,6 +24,7 @@ _HOP_BY_HOP = frozenset(
     | {"te", "trailer", "transfer-encoding", "upgrade", "http2-settings"}
 )
 _BODILESS = (204, 304)
+_STOPPING = "turngraph stopped before the upstream answered. Send the call again."
 
 
 class Proxy:
@@ -63,6 +64,12 @@ class Proxy:
             await _until_client_leaves(self._forward(call, recorded, body, scope, send), body)
         except ClientDisconnect:
             self._recorder.end(call, Ending.ABORTED)
+        except asyncio.CancelledError:
+            # The server's own answer would be a bare 500, which reads as the provider's.
+            if call.status is None and call.ending is None:
+                self._recorder.end(call, Ending.INTERRUPTED)
+                await _own_answer(call, 503, "STOPPING", _STOPPING)(scope, receive, send)
+            raise
         finally:
             self._recorder.end(call, Ending.INTERRUPTED)
             body.release()
@@ -75,13 +82,7 @@ class Proxy:
         except (aiohttp.ClientError, OSError, ValueError) as error:
             problem = _problem(call, error)
             self._recorder.end(call, Ending.CUT, problem)
-            # The shape that providers use, so that an SDK shows the message.
-            refusal = Refusal("UPSTREAM_UNREACHABLE", problem, f"/proxy/{call.provider}")
-            envelope = {
-                "type": "error",
-                "error": {"type": "api_error", "message": problem},
-            } | refusal.as_json()
-            return await JSONResponse(envelope, 502)(scope, body.receive, send)
+            return await _own_answer(call, 502, "UPSTREAM_UNREACHABLE", problem)(scope, body.receive, send)
         try:
             await self._relay(call, recorded, response, send)
         finally:
@@ -139,6 +140,12 @@ async def _until_client_leaves(forwarding: Awaitable[None], body: InboundBody) -
         raise
     finally:
         watcher.cancel()
+
+
+def _own_answer(call: Call, status: int, code: str, message: str) -> JSONResponse:
+    """In the shape that providers use too, so that an SDK shows the message."""
+    envelope = {"type": "error", "error": {"type": "api_error", "message": message}}
+    return JSONResponse(envelope | Refusal(code, message, f"/proxy/{call.provider}").as_json(), status)
 
 
 def _text(value: bytes) -> str:

@@ -3,6 +3,7 @@
 import asyncio
 import gc
 import logging
+import signal
 import socket
 import sys
 import threading
@@ -50,7 +51,7 @@ class Server(uvicorn.Server):
         host = host.strip("[]")
         self.url = f"http://{f'[{host}]' if ':' in host else host}:{self._socket.getsockname()[1]}"
         self._on_ready: Callable[[], object] = lambda: None
-        logging.getLogger("uvicorn.error").addFilter(_is_not_a_relayed_cut)
+        logging.getLogger("uvicorn.error").addFilter(_is_a_fault)
 
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
         await super().startup(sockets)
@@ -68,10 +69,13 @@ class Server(uvicorn.Server):
                 connection.transport.abort()
 
     def serve_forever(self, on_ready: Callable[[], object]) -> None:
-        """Take over the process, until SIGINT or SIGTERM. Calls in flight are given time to end."""
+        """Take over the process, until SIGINT, SIGTERM or SIGHUP. Calls in flight are given time to end."""
         sys.setswitchinterval(_SWITCH_INTERVAL_SECONDS)
         # What is loaded by now lives as long as the process, and walking it would pause every stream.
         gc.freeze()
+        # A closed terminal sends SIGHUP, which under nohup is ignored and stays so.
+        if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) is signal.SIG_DFL:
+            signal.signal(signal.SIGHUP, lambda *_: signal.raise_signal(signal.SIGTERM))
         self._on_ready = on_ready
         self.run([self._socket])
 
@@ -115,5 +119,7 @@ def _listening(host: str, port: int) -> socket.socket:
     return listener
 
 
-def _is_not_a_relayed_cut(record: logging.LogRecord) -> bool:
-    return record.msg != "ASGI callable returned without completing response."
+def _is_a_fault(record: logging.LogRecord) -> bool:
+    """A relayed cut is none, and nor is a call that outlasted the drain."""
+    cancelled = record.exc_info and isinstance(record.exc_info[1], asyncio.CancelledError)
+    return not cancelled and record.msg != "ASGI callable returned without completing response."

@@ -1,4 +1,7 @@
 import itertools
+import signal
+import subprocess
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
@@ -10,7 +13,7 @@ from support.incidents import damage_in, event_ids, held_stream, outcomes
 from support.pruning import work
 from support.service import eventually
 from turngraph.live.runtime import Runtime
-from turngraph.testing import Answer, Conversation
+from turngraph.testing import Answer, Conversation, Delivery
 
 
 def send_until_cut(service, session, acknowledged):
@@ -101,10 +104,13 @@ def stored_outcomes(store_location):
     return [(each["outcome"], each["reply"]["text"]) for each in answer["data"]["captures"]["nodes"]]
 
 
-def test_sigterm_lets_calls_end_and_records_them(store_location, provider):
+@pytest.mark.parametrize("stop", ["SIGTERM", "SIGHUP"])
+def test_a_signal_to_stop_lets_calls_end_and_records_them(store_location, provider, stop):
+    if signal.getsignal(signal.Signals[stop]) is signal.SIG_IGN:
+        pytest.skip("The server would inherit that this signal is ignored, as under nohup.")
     with server_process(store_location, provider) as service, held_stream(service) as (gate, response):
         work(service, 1)
-        service.process.terminate()
+        service.process.send_signal(signal.Signals[stop])
         eventually(lambda: refuses_connections(service))
         gate.set()
 
@@ -123,3 +129,22 @@ def test_a_call_that_outlasts_the_drain_is_interrupted_with_its_partial_reply(st
         assert service.process.wait() == 0
         assert response.result() is None
     assert stored_outcomes(store_location) == [("INTERRUPTED", "Halfway")]
+
+
+def test_a_call_with_no_answer_by_the_end_of_the_drain_is_told_why(store_location, provider):
+    gate = threading.Event()
+    slow = Delivery(Answer("Too late."), gate=gate)
+    with (
+        server_process(store_location, provider, "--drain=0", stderr=subprocess.PIPE) as service,
+        ThreadPoolExecutor() as pool,
+    ):
+        try:
+            response = pool.submit(service.call, Conversation("anthropic").user("Think."), slow)
+            eventually(lambda: outcomes(service) == ["RUNNING"])
+            service.process.terminate()
+
+            assert "Traceback" not in service.process.stderr.read()
+            assert response.result().status_code == 503
+            assert response.result().json()["errors"][0]["code"] == "STOPPING"
+        finally:
+            gate.set()
