@@ -40,7 +40,10 @@ class RemoteServer:
 
     def query(self, query: str, variables: dict[str, Any] | None = None) -> dict[str, Any]:
         """The standard GraphQL response."""
-        return self.call("POST", "/graphql", {"query": query, "variables": variables})
+        response = self.call("POST", "/graphql", {"query": query, "variables": variables})
+        if "data" not in response and not isinstance(response.get("errors"), list):
+            raise NoServer(self.url, "something else answered, and not in GraphQL")
+        return response
 
     def dispatch(self, events: Sequence[Mapping[str, Any]]) -> list[dict[str, Any]]:
         """A receipt for each event: seq (null for a repeat), status, result and failure."""

@@ -7,7 +7,7 @@ import socket
 import pytest
 
 from support.commands import server_process, turngraph
-from turngraph.testing import Answer, Conversation
+from turngraph.testing import Answer, Conversation, Raw
 
 NAME = "query($id: ID!) { session(id: $id) { name } }"
 
@@ -81,3 +81,11 @@ def test_a_bad_flag_gets_a_coded_error_and_exit_2(tmp_path, taken_port, argument
     assert (result.returncode, result.stdout) == (2, "")
     assert expected in result.stderr
     assert not (tmp_path / "missing.db").exists()
+
+
+def test_another_servers_json_is_not_taken_for_an_answer(provider):
+    provider.add(Raw('{"status": "ok"}', headers={"content-type": "application/json"}))
+
+    result = turngraph("query", "{ errors { totalCount } }", "--url", provider.url)
+
+    assert (result.returncode, result.stdout, "NO_SERVER" in result.stderr) == (2, "", True)
