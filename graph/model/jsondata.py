@@ -12,6 +12,10 @@ _decode = msgspec.json.Decoder().decode
 _encode = msgspec.json.Encoder().encode
 
 
+class TooDeep(ValueError):
+    pass
+
+
 def loads(data: bytes | str) -> Any:
     """Parse JSON, or raise ValueError."""
     try:
@@ -21,7 +25,7 @@ def loads(data: bytes | str) -> Any:
         try:
             return json.loads(data, parse_constant=_refuse_constant)
         except RecursionError:
-            raise ValueError(f"JSON nests deeper than the limit of {JSON_DEPTH}") from None
+            raise TooDeep(f"JSON nests deeper than the limit of {JSON_DEPTH}") from None
 
 
 def loads_or_none(data: bytes | str) -> Any:

@@ -108,5 +108,7 @@ def parameters_of(document: Any) -> Parameters:
 def _json(text: bytes | str, name: str) -> Any:
     try:
         return jsondata.loads(text)
+    except jsondata.TooDeep as error:
+        raise Refusal("TOO_DEEP", f"{error}. Flatten it.") from None
     except ValueError as error:
         raise Refusal("BAD_JSON", f"{name} is not JSON ({error}). Send a JSON object.") from None

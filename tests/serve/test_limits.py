@@ -65,7 +65,7 @@ QUERY_WITH = '{"query": "{ __typename }", "variables": {"a": %s}}'
         ("/v1/events", EVENT_WITH, limits.JSON_DEPTH + 1, "TOO_DEEP"),
         ("/v1/events", EVENT_WITH, 100_000, "TOO_DEEP"),
         ("/graphql", QUERY_WITH, limits.JSON_DEPTH + 1, "TOO_DEEP"),
-        ("/graphql", QUERY_WITH, 100_000, "BAD_JSON"),
+        ("/graphql", QUERY_WITH, 100_000, "TOO_DEEP"),
     ],
 )
 def test_json_past_the_depth_limit_is_refused_by_name(service, path, body, depth, expected):
