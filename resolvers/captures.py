@@ -40,7 +40,7 @@ class Timings(Record):
     first_byte_ms: float | None
     """From the request to the response's headers."""
     first_content_ms: float | None
-    """From the request to the first text, reasoning or tool call."""
+    """From the request to the first text, reasoning or tool call. Null for a refusal."""
     longest_silence_ms: float
     """The longest time with no event but pings, the present silence included."""
     duration_ms: float

@@ -116,7 +116,8 @@ class ReceivedResponse:
         if progress.activity or not self.reader.streamed:
             self._longest_silence_ms = max(self._longest_silence_ms, at_ms - (self._last_activity_ms or 0.0))
             self._last_activity_ms = at_ms
-        if self._first_content_ms is None and (progress.content or not self.reader.streamed):
+        is_document = not self.reader.streamed and (self._call.status or 0) < 300
+        if self._first_content_ms is None and (progress.content or is_document):
             self._first_content_ms = at_ms
         if self.last_event_ms is None and self.reader.streamed and self.reader.ended:
             self.last_event_ms = at_ms

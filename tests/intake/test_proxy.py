@@ -329,3 +329,11 @@ def test_a_websocket_upgrade_gets_426(service):
 
     assert response.status_code == 426
     assert service.provider.requests == []
+
+
+def test_a_refusal_has_a_first_byte_but_no_first_content(service):
+    service.call(Conversation("anthropic").user("Hi"), Fault(429))
+
+    [capture] = service.nodes("captures", "timings { firstByteMs firstContentMs }")
+    assert capture["timings"]["firstByteMs"] > 0
+    assert capture["timings"]["firstContentMs"] is None
