@@ -59,8 +59,9 @@ class SentRequest:
 
     @cached_property
     def outline(self) -> Request | None:
-        """The request with only its first few messages and its last."""
-        shown = sorted({*range(min(_OPENING_MESSAGES, len(self))), len(self) - 1} - {-1})
+        """The request with only its first few messages and its last two."""
+        every = range(len(self))
+        shown = sorted({*every[:_OPENING_MESSAGES], *every[-2:]})
         return self.request and replace(self.request, messages=[self.message(index) for index in shown])
 
     @property

@@ -277,3 +277,13 @@ def test_a_subagent_is_a_child_session(service):
     assert service.ask('{ session(id: "main") { children { nodes { id parent { id } } } } }')["session"] == {
         "children": {"nodes": [{"id": "main/scout", "parent": {"id": "main"}}]}
     }
+
+
+def test_a_side_call_is_labelled_when_a_system_message_follows_its_order_in_a_long_history(service):
+    chat = (
+        Conversation("anthropic", tools=[Tool("read")]).user("One").assistant("1").user("Two").assistant("2")
+    )
+    chat.user("[SUGGESTION MODE: guess.]").history.append({"role": "system", "content": "A notice."})
+    service.call(chat, Answer("Three"), headers={"x-claude-code-session-id": "s"})
+
+    assert service.nodes("captures", "purpose") == [{"purpose": "AUXILIARY"}]
