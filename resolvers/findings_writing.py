@@ -22,7 +22,7 @@ from turngraph.model.findings import (
 )
 from turngraph.model.paging import After, First, Ordering, Page, Paging
 from turngraph.model.refusal import Refusal
-from turngraph.store.mirror import MirrorReport
+from turngraph.store.mirror import Mirror, MirrorReport
 from turngraph.store.reader import Reader
 
 from .arguments import NEWEST_FIRST
@@ -68,7 +68,7 @@ class FindingEnvelope(Record):
     finding: Finding | None
     """What was committed, once it is DONE."""
     mirror: MirrorReport | None
-    """In the answer to a commit, where there is a mirror: whether the copy was made."""
+    """Once it is DONE, where there is a mirror: whether the copy was made."""
 
 
 @resolver(on="Mutation")
@@ -110,7 +110,7 @@ def approve_finding(context: Context, id: DraftId, if_exists: WhenItExists = Non
 def finding_draft(context: Context, id: DraftId) -> FindingEnvelope | None:
     """One draft of a finding. It is kept for a week after it expires."""
     draft = context.store.get(Draft, id)
-    return _envelopes(context.store, [draft])[0] if draft else None
+    return _envelopes(context, context.store, [draft])[0] if draft else None
 
 
 @resolver(on="Query")
@@ -124,29 +124,33 @@ def finding_drafts(
     """Drafts of findings, by when they were opened."""
     where = {"status": DraftStatus.NEEDS_REVIEW, "expires_after": now()} if to_review else {}
     page = context.store.page(Draft, Paging(first, after, order), **where)
-    return Page(_envelopes(context.store, page.nodes), page.page_info, page.count)
+    return Page(_envelopes(context, context.store, page.nodes), page.page_info, page.count)
 
 
 def _answer(context: Context, draft: Draft) -> FindingEnvelope:
     mirror = context.runtime.findings.mirror() if draft.status is DraftStatus.DONE else None
     # The query's own snapshot may be older than this write.
     with context.runtime.store.read() as reader:
-        return _envelopes(reader, [draft], mirror)[0]
+        return _envelopes(context, reader, [draft], mirror)[0]
 
 
 def _envelopes(
-    reader: Reader, drafts: Sequence[Draft], mirror: MirrorReport | None = None
+    context: Context, reader: Reader, drafts: Sequence[Draft], mirror: MirrorReport | None = None
 ) -> list[FindingEnvelope]:
     related = RelatedFindings(
         reader, [each.subject_id for each in drafts], [each.signature for each in drafts]
     )
-    return [_envelope(each, related.to([each.subject_id], each.signature), mirror) for each in drafts]
+    team = context.runtime.findings.team
+    return [_envelope(each, related.to([each.subject_id], each.signature), team, mirror) for each in drafts]
 
 
-def _envelope(draft: Draft, related: list[Finding], mirror: MirrorReport | None) -> FindingEnvelope:
+def _envelope(
+    draft: Draft, related: list[Finding], team: Mirror | None, mirror: MirrorReport | None
+) -> FindingEnvelope:
     status = draft.status_at(now())
     awaits_answer = status in (DraftStatus.OPEN, DraftStatus.NEEDS_CORRECTION)
     step = draft.lens.name if draft.lens else "synthesis"
+    finding = next((each for each in related if each.id == draft.finding_id), None)
     return FindingEnvelope(
         id=draft.id,
         status=status,
@@ -162,6 +166,6 @@ def _envelope(draft: Draft, related: list[Finding], mirror: MirrorReport | None)
         errors=draft.corrections,
         draft=draft.answer,
         accepted=draft.accepted,
-        finding=next((each for each in related if each.id == draft.finding_id), None),
-        mirror=mirror,
+        finding=finding,
+        mirror=mirror or (team.report_on(finding) if team and finding else None),
     )

@@ -49,6 +49,11 @@ class Mirror:
             logger.warning("Findings were not mirrored to %s. %s", self.name, reason)
         return MirrorReport(store=self.name, copied=reason is None, reason=reason)
 
+    def report_on(self, finding: Finding) -> MirrorReport:
+        """As this store has noted it. The mirror is not asked."""
+        reason = "It is copied at the next commit." if finding.awaits_mirror else None
+        return MirrorReport(store=self.name, copied=reason is None, reason=reason)
+
     def withdraw(self, finding_ids: Sequence[str]) -> str | None:
         """Take back what these findings have lost here. None if it worked, else why not."""
         return self._within(_REWRITE_SECONDS, partial(self._withdraw, finding_ids))

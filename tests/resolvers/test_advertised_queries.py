@@ -11,6 +11,7 @@ import sqlalchemy as sa
 
 from support.discovery import everything, graph, played_demo, unlogged
 from support.service import eventually, serving
+from turngraph.dispatch.findings import FindingSettings
 from turngraph.live.finding.probing import values_along
 from turngraph.live.runtime import Runtime
 from turngraph.store.retention.policy import amended, default_policy
@@ -28,7 +29,7 @@ AFTER_HANDLERS_CHANGE = {"Replay.differences", "Replay.missingHandlers"}
 AFTER_AN_UNREADABLE_BODY = {"Payload.omission"}
 IN_A_DAMAGED_STORE = {"WorkingSet.failedSources"}
 IN_AN_OUTAGE = {"Recorder.lastLoss", "Recorder.outage"}
-IN_A_MUTATION = {"FindingEnvelope.mirror"}
+WITH_A_MIRROR = {"FindingEnvelope.mirror"}
 EMPTY_IN_THE_DEMO = (
     WHILE_A_CALL_RUNS
     | AFTER_PRUNING
@@ -37,7 +38,7 @@ EMPTY_IN_THE_DEMO = (
     | AFTER_AN_UNREADABLE_BODY
     | IN_A_DAMAGED_STORE
     | IN_AN_OUTAGE
-    | IN_A_MUTATION
+    | WITH_A_MIRROR
 )
 
 
@@ -138,6 +139,13 @@ def test_queries_reach_why_a_body_is_not_whole(service):
     service.http.post(service.proxy_path(chat), json=chat.body(), headers={"content-encoding": "gzip"})
 
     assert empty_below(service, AFTER_AN_UNREADABLE_BODY) == []
+
+
+def test_queries_reach_what_became_of_a_findings_copy(tmp_path):
+    with played_demo(tmp_path) as demo:
+        demo.runtime.findings.configure(FindingSettings(mirror=str(tmp_path / "team.db")))
+
+        assert empty_below(demo, WITH_A_MIRROR) == []
 
 
 def test_queries_reach_a_source_that_failed(service):

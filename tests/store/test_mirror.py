@@ -38,7 +38,10 @@ def test_a_broken_mirror_is_reported_and_catches_up_at_the_next_commit(service, 
     assert (done["status"], done["mirror"]["copied"]) == ("DONE", False)
     assert "not a turngraph store" in done["mirror"]["reason"]
     team.unlink()
+    asked_later = "query($id: ID!) { findingDraft(id: $id) { mirror { copied } } }"
+    assert service.ask(asked_later, id=done["id"])["findingDraft"]["mirror"] == {"copied": False}
     assert concluded(service, "b")["mirror"]["copied"]
+    assert service.ask(asked_later, id=done["id"])["findingDraft"]["mirror"] == {"copied": True}
     with Runtime(team) as other:
         assert other.query("{ findings { totalCount } }")["data"]["findings"]["totalCount"] == 2
 
