@@ -12,11 +12,12 @@ from turngraph.model.refusal import Reason, Refusal
 from turngraph.model.secrets import Credentials
 
 _TIMEOUT_SECONDS = 120
+_REMEDY = "Start one with `turngraph serve`, name another with --url, or open a store with --store."
 
 
 class NoServer(Refusal):
-    def __init__(self, url: str, cause: object) -> None:
-        remedy = "Start one with `turngraph serve`, name another with --url, or open a store with --store."
+    def __init__(self, url: str, cause: object, remedy: str = _REMEDY) -> None:
+        self.cause = cause
         super().__init__(
             "NO_SERVER",
             f"No turngraph server answers at {Credentials().strip_url(url)} ({cause}). {remedy}",

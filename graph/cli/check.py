@@ -11,7 +11,6 @@ from turngraph.api.remote import NoServer, RemoteServer
 from turngraph.cli import options
 from turngraph.cli.connection import default_url
 from turngraph.cli.output import say, say_json
-from turngraph.model.refusal import Refusal
 
 if TYPE_CHECKING:
     from turngraph.live.checking.check import Checkpoint, Report
@@ -29,9 +28,8 @@ class _RunningServer(RemoteServer):
         try:
             return super().query(query, variables)
         except NoServer as refusal:
-            cause = refusal.message.partition(" Start one")[0]
-            message = f"{cause} Start one with `turngraph serve`, or name another with --url."
-            raise Refusal(refusal.code, message, "--url") from None
+            remedy = "Start one with `turngraph serve`, or name another with --url."
+            raise NoServer(self.url, refusal.cause, remedy) from None
 
 
 def check(

@@ -23,16 +23,17 @@ class Connection(Protocol):
 
 
 class OpenedStore:
-    def __init__(self, runtime: "Runtime") -> None:
+    def __init__(self, runtime: "Runtime", channel: str) -> None:
         self.runtime = runtime
+        self._channel = channel
 
     def query(self, query: str, variables: dict[str, Any] | None = None) -> dict[str, Any]:
         from turngraph.live.context import Caller
 
-        return self.runtime.query(query, variables, Caller("cli"))
+        return self.runtime.query(query, variables, Caller(self._channel))
 
     def dispatch(self, events: Sequence[Mapping[str, Any]]) -> list[dict[str, Any]]:
-        return [vars(receipt) for receipt in self.runtime.dispatch(events, "cli")]
+        return [vars(receipt) for receipt in self.runtime.dispatch(events, self._channel)]
 
 
 def default_url() -> str:
@@ -47,6 +48,7 @@ def connect(
     *,
     resolvers: Sequence[Path] | None = None,
     create: bool = False,
+    channel: str = "cli",
 ) -> Iterator[RemoteServer | OpenedStore]:
     """With neither `url` nor `store`: this machine's server if one answers, else the default store."""
     # A flag beats the other one's variable.
@@ -57,12 +59,12 @@ def connect(
         and store != os.environ.get("TURNGRAPH_STORE")
     ):
         url = None
-    server = RemoteServer(url, token, "cli") if url else None
+    server = RemoteServer(url, token, channel) if url else None
     if not url and store is None:
-        server = _local_server(token, required=not create and not default_store().exists())
+        server = _local_server(token, channel, required=not create and not default_store().exists())
     if server is None:
         with open_runtime(store, resolvers=resolvers, create=create) as runtime:
-            yield OpenedStore(runtime)
+            yield OpenedStore(runtime, channel)
         return
     # The variable is usually set for the server too.
     if resolvers and "TURNGRAPH_RESOLVERS" not in os.environ:
@@ -96,8 +98,8 @@ def ask(connection: Connection, query: str, variables: dict[str, Any] | None = N
     return data
 
 
-def _local_server(token: str | None, *, required: bool) -> RemoteServer | None:
-    server = RemoteServer(default_url(), token, "cli")
+def _local_server(token: str | None, channel: str, *, required: bool) -> RemoteServer | None:
+    server = RemoteServer(default_url(), token, channel)
     try:
         with server.request("GET", "/healthz", timeout=2):
             return server

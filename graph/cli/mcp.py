@@ -23,7 +23,9 @@ def mcp(
     from turngraph.serve.mcp import create_server, serve_stdio
 
     with ExitStack() as opened, suppress(KeyboardInterrupt):
-        graph = _LateConnection(partial(connect, url, store, token, resolvers=resolvers), opened)
+        graph = _LateConnection(
+            partial(connect, url, store, token, resolvers=resolvers, channel="mcp"), opened
+        )
         anyio.run(serve_stdio, create_server(graph.ask))
 
 
@@ -39,12 +41,7 @@ class _LateConnection:
         self._store: OpenedStore | None = None
 
     def ask(self, query: str, variables: dict[str, Any] | None) -> dict[str, Any]:
-        connection = self._connection()
-        if isinstance(connection, RemoteServer):
-            return RemoteServer(connection.url, connection.token, "mcp").query(query, variables)
-        from turngraph.live.context import Caller
-
-        return connection.runtime.query(query, variables, Caller("mcp"))
+        return self._connection().query(query, variables)
 
     def _connection(self) -> RemoteServer | OpenedStore:
         """A store stays open once it is. A server is looked for anew each time."""
