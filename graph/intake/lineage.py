@@ -73,7 +73,7 @@ def _by_markers(reader: Reader, sent: SentRequest, session_id: str | None) -> Li
         parts = [part for index in reply for part in sent.message(index).parts]
         results = [part for index in rest for part in sent.message(index).parts]
         by_ids = _candidates(reader, sent, id_markers(parts + results), session_id)
-        for candidates in _readings(reader, sent, by_ids, text_markers(parts), session_id):
+        for candidates in _readings(reader, sent, by_ids, parts, session_id):
             if len({turn.session_id for turn in candidates}) == 1:
                 found = Lineage(newest := max(candidates, key=_recency), rest.start)
                 if _is_an_example(reader, sent, reply, newest):
@@ -104,11 +104,11 @@ def _gist(role: str, parts: Sequence[Part]) -> tuple[str, list[tuple[str, str | 
 
 
 def _readings(
-    reader: Reader, sent: SentRequest, by_ids: list[Turn], texts: set[int], session_id: str | None
+    reader: Reader, sent: SentRequest, by_ids: list[Turn], parts: list[Part], session_id: str | None
 ) -> Iterator[list[Turn]]:
     """The turns that may have made one reply, by ever weaker evidence."""
     yield by_ids
-    yield _candidates(reader, sent, texts, session_id)
+    yield _candidates(reader, sent, text_markers(parts), session_id)
     # A mock or a recording gives the same ids when a conversation is run again. Earlier runs have moved on.
     if len(runs := sorted((turn for turn in by_ids if extends(sent, turn)), key=_recency)) > 1:
         *_, earlier, latest = runs

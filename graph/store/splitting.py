@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from turngraph.model.limits import MIB
+from turngraph.model.stand_ins import edited
 from turngraph.store.pieces import Excerpt, Item, Piece, branch, leaf
 
 # A smaller value costs less inline than as a chunk.
@@ -159,8 +160,7 @@ def _without_markers(sent: bytes) -> Element:
     markers = list(_CACHE_MARKER.finditer(sent, max(0, sent.rfind(b",", 0, first)))) if first >= 0 else []
     if not markers:
         return Element(plain := leaf(sent), (plain,))
-    start = markers[0].start()
-    plain = leaf(sent[:start] + _CACHE_MARKER.sub(b"", sent[start:]))
+    plain = leaf(edited(sent, ((*marker.span(), b"") for marker in markers)))
     items: list[Item] = []
     taken = removed = 0
     for marker in markers:

@@ -4,22 +4,11 @@ import re
 from collections.abc import Iterator
 
 from turngraph.diagnosis.complaint import Complaint
-from turngraph.diagnosis.elements import (
-    calls_in,
-    type_of,
-)
+from turngraph.diagnosis.elements import calls_in, type_of
 from turngraph.diagnosis.excerpts import quoted
 from turngraph.diagnosis.rule import Evidence, Rule, Suspect, all_of, any_of, shown_if
 from turngraph.diagnosis.rules.tool_ids import BAD_STRING, FOREIGN_CHARACTER
-from turngraph.diagnosis.servers import (
-    ALL_FOUR,
-    ANTHROPIC,
-    CHAT,
-    GEMINI,
-    RESPONSES,
-    Server,
-    server_of,
-)
+from turngraph.diagnosis.servers import ALL_FOUR, ANTHROPIC, CHAT, GEMINI, RESPONSES, Server, server_of
 from turngraph.model.conversation import Part, Request, ToolDefinition
 from turngraph.model.kinds import PartKind
 
@@ -58,8 +47,10 @@ def _bad_names(request: Request) -> Iterator[Suspect]:
 
 def _name_named(request: Request, complaint: Complaint) -> Iterator[Suspect]:
     """A name may also stand in a result, on a namespace, or in the tools that a search loaded."""
+    if not complaint.says(_BAD_NAME):
+        return
     known = {suspect.pointer for suspect in _bad_names(request)}
-    for place in complaint.exact_places if complaint.says(_BAD_NAME) else ():
+    for place in complaint.exact_places:
         element = complaint.elements.get(place.pointer)
         pointer = place.pointer
         if isinstance(element, Part) and element.kind is PartKind.TOOL_RESULT:

@@ -74,7 +74,7 @@ def _holders(store: Store, eraser: Eraser) -> list[Holder]:
 def _own_findings(store: Store, holders: list[Holder]) -> list[findings.Finding]:
     ids = {holder.key[0] for holder in holders if holder.table.info.get("record") is findings.Finding}
     with store.read() as reader:
-        return [each for each in reader.find(findings.Finding, mirrored=False) if each.id in ids]
+        return reader.find(findings.Finding, id=ids, mirrored=False) if ids else []
 
 
 def _finished(store: Store, found: Forgotten) -> Forgotten:
