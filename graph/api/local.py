@@ -112,7 +112,7 @@ class Turngraph(Client):
 
     def _prepare_to_record(self) -> None:
         """Whoever adds to a store keeps it within its limits. A mere reader costs it no data."""
-        if not self._retaining and os.getpid() == self._pid:
+        if not (self._retaining or self._is_forked):
             self._runtime.upkeep.retain()
             self._retaining = True
 
@@ -122,16 +122,20 @@ class Turngraph(Client):
     def _query(self, query: str, variables: dict[str, Any]) -> dict[str, Any]:
         return self._runtime.query(query, variables)
 
+    @property
+    def _is_forked(self) -> bool:
+        return os.getpid() != self._pid
+
     def _close(self) -> None:
-        if os.getpid() == self._pid:
+        if not self._is_forked:
             self._runtime.close()
 
     def _sink_or_reason(self) -> CallSink | str:
-        return super()._sink_or_reason() if os.getpid() == self._pid else _FORKED
+        return _FORKED if self._is_forked else super()._sink_or_reason()
 
     def _check_usable(self) -> None:
         super()._check_usable()
-        if os.getpid() != self._pid:
+        if self._is_forked:
             raise Refusal("FORKED", _FORKED)
         if getattr(self._handling, "now", False):
             message = (

@@ -10,13 +10,12 @@ from turngraph.diagnosis.misses import indirect_edits, reasons_for_a_miss
 from turngraph.diagnosis.prefix import in_prefix, is_cached, lifetime_seconds, prefix_order, setting_differs
 from turngraph.diagnosis.rules.cache_markers import automatic_marker, markers
 from turngraph.diagnosis.servers import ANTHROPIC
+from turngraph.diagnosis.symptoms import LARGE_PREFIX_TOKENS
 from turngraph.model.base import Long, Record
 from turngraph.model.conversation import Request
 from turngraph.model.usage import Usage
 
 _SMALLEST_AUTOMATIC_PREFIX = 1024
-# Anthropic silently caches nothing below a size that depends on the model.
-_LARGEST_MINIMUM = 4096
 # Automatic caches grow in steps, so a hit falls a little short of the earlier prompt.
 _AUTOMATIC_SLACK = 0.1
 # Claude Code's first system block varies by request, and Anthropic leaves it out of the prefix.
@@ -127,7 +126,8 @@ def first_edit(old: Request, new: Request, only_grew: bool) -> RequestChange | N
 
 
 def _is_marked_but_short(request: Request, usage: Usage) -> bool:
-    is_short = not usage.cache_write_tokens and usage.input_tokens < _LARGEST_MINIMUM
+    """Anthropic silently caches nothing below a size that depends on the model."""
+    is_short = not usage.cache_write_tokens and usage.input_tokens < LARGE_PREFIX_TOKENS
     return is_short and bool(markers(request) or automatic_marker(request))
 
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from turngraph.diagnosis.changes import RequestChange, added
 from turngraph.diagnosis.diff import parameter_changes
 from turngraph.diagnosis.elements import calls_in, every_part, member, message_parts, runs
+from turngraph.diagnosis.prefix import in_prefix
 from turngraph.diagnosis.rules.cache_markers import automatic_marker, markers
 from turngraph.diagnosis.servers import ANTHROPIC, claude_version, model_name
 from turngraph.model.conversation import Part, Request
@@ -49,7 +50,7 @@ def reasons_for_a_miss(old: Request, new: Request) -> Iterator[str]:
 
 
 def _schemas(request: Request) -> bytes:
-    return dumps([tool.schema for tool in request.tools if not member(tool.raw, "defer_loading")])
+    return dumps([tool.schema for tool in in_prefix(request).tools])
 
 
 def _strips_thinking(request: Request) -> bool:

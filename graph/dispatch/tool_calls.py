@@ -11,7 +11,7 @@ from turngraph.model.kinds import Order, PartKind, ToolStatus
 from turngraph.model.records import Message, ToolCall
 from turngraph.store.writer import Writer
 
-_AWAITING = (ToolStatus.PENDING, ToolStatus.UNANSWERED)
+AWAITING = (ToolStatus.PENDING, ToolStatus.UNANSWERED)
 _MOST_CANDIDATES = 100
 
 
@@ -90,7 +90,7 @@ def _open(writer: Writer, message: Message, position: int, part: Part, status: T
 
 def _awaiting(calls: Sequence[ToolCall]) -> list[ToolCall]:
     """Where ids repeat, results answer the newest message's calls, in order."""
-    awaiting = [call for call in calls if call.status in _AWAITING]
+    awaiting = [call for call in calls if call.status in AWAITING]
     return [call for call in awaiting if call.call_message_id == awaiting[0].call_message_id]
 
 

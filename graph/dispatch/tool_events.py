@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from turngraph.dialects.fields import json_text
 from turngraph.dispatch.identity_messages import drop_twins
 from turngraph.dispatch.messages import add_from_event
-from turngraph.dispatch.tool_calls import calls_like
+from turngraph.dispatch.tool_calls import AWAITING, calls_like
 from turngraph.dispatch.transaction import Applying
 from turngraph.model.conversation import Part
 from turngraph.model.events import ToolCalled, ToolFinished
@@ -42,7 +42,7 @@ def project_result(applying: Applying) -> None:
         PartKind.TOOL_RESULT, json_text(data.output), call_id=data.call_id, name=data.name, failed=data.failed
     )
     known = calls_like(writer, applying.session.id, part)
-    waits = any(call.status in (ToolStatus.PENDING, ToolStatus.UNANSWERED) for call in known)
+    waits = any(call.status in AWAITING for call in known)
     if not waits and known and _is_the_models(writer, known[0]):
         if known[0].result_message_id:
             return _note_failure(writer, known, part)

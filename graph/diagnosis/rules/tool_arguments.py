@@ -3,19 +3,10 @@
 import json
 from collections.abc import Iterator
 
-from turngraph.diagnosis.elements import (
-    calls_in,
-    member,
-)
+from turngraph.diagnosis.elements import calls_in, member
 from turngraph.diagnosis.excerpts import quoted
 from turngraph.diagnosis.rule import Rule, Suspect, any_of, shown_if, without
-from turngraph.diagnosis.servers import (
-    ALL_FOUR,
-    CHAT,
-    RESPONSES,
-    Server,
-    named_server,
-)
+from turngraph.diagnosis.servers import ALL_FOUR, CHAT, RESPONSES, Server, named_server
 from turngraph.model.conversation import Request
 from turngraph.model.jsondata import loads_or_none
 

@@ -4,22 +4,10 @@ import re
 from collections.abc import Iterator
 
 from turngraph.diagnosis.complaint import Complaint
-from turngraph.diagnosis.elements import (
-    calls_in,
-    client_results,
-    message_parts,
-)
+from turngraph.diagnosis.elements import calls_in, client_results, message_parts
 from turngraph.diagnosis.excerpts import quoted
 from turngraph.diagnosis.rule import Evidence, Rule, Suspect, all_of, any_of, shown_if
-from turngraph.diagnosis.servers import (
-    ALL_FOUR,
-    ANTHROPIC,
-    CHAT,
-    GEMINI,
-    RESPONSES,
-    Server,
-    server_of,
-)
+from turngraph.diagnosis.servers import ALL_FOUR, ANTHROPIC, CHAT, GEMINI, RESPONSES, Server, server_of
 from turngraph.model.conversation import Part, Request
 from turngraph.model.kinds import PartKind
 
