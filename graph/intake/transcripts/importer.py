@@ -177,7 +177,8 @@ class Importer:
                 continue
             report.events += len(sent)
             for (line, event), receipt in zip(sent, receipts, strict=True):
-                if receipt["failure"]:
+                # A bundle may hold a host's entry that says it failed, and that is stored as it is.
+                if receipt["failure"] and not event.get("failure"):
                     report.note(line, receipt["failure"])
                 elif receipt["seq"] is not None:
                     report.new_events += 1

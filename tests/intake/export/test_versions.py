@@ -62,3 +62,15 @@ def test_a_bundle_that_is_too_new_keeps_no_other_file_out(runtime, store_locatio
     result = turngraph("import", folder, "--store", store_location)
     assert "a.jsonl is a bundle of version 2" in result.stderr
     assert ask(runtime, '{ session(id: "s") { id } }') == {"session": {"id": "s"}}
+
+
+def test_a_hosts_own_failed_entry_is_imported_and_not_called_a_bad_line(runtime, tmp_path):
+    entry = {"session": "s", "type": "host.saved", "id": "1", "failure": "disk is full"}
+    path = tmp_path / "bundle.jsonl"
+    path.write_text(f"{json.dumps({MARK: VERSION})}\n{json.dumps(entry)}\n")
+
+    (report,) = Recorded(runtime).load(path)
+
+    assert (report.problems, report.new_events) == ([], 1)
+    logged = ask(runtime, "{ dispatchLog { nodes { failure } } }")["dispatchLog"]["nodes"]
+    assert logged == [{"failure": "disk is full"}]
