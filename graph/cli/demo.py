@@ -1,10 +1,8 @@
 """turngraph demo."""
 
 import signal
-import tempfile
 import threading
-from contextlib import ExitStack, suppress
-from pathlib import Path
+from contextlib import suppress
 from typing import Annotated
 
 from typer import Option
@@ -32,38 +30,24 @@ def demo(
     exit_: Annotated[bool, Option("--exit", help="Stop after the report.")] = False,
 ) -> None:
     """Play scripted agents through the proxy, say what failed, and keep serving. Needs no key."""
-    from turngraph.live.runtime import Runtime
-    from turngraph.model.base import now
-    from turngraph.serve.server import Server
-    from turngraph.serve.settings import ServeSettings
-    from turngraph.testing import Answer, ScriptedProvider
-    from turngraph.testing.demo import demo_upstreams, play
+    from turngraph.testing import Answer
+    from turngraph.testing.demo.running import running_demo
 
     if port is None:
         port = 0 if exit_ else DEFAULT_PORT
     # Leave by the same door as for Ctrl-C, so that the temporary store is removed.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    with suppress(KeyboardInterrupt), ExitStack() as stack:
-        if not store:
-            store = str(
-                Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="turngraph-demo-"))) / "demo.db"
-            )
-        provider = stack.enter_context(ScriptedProvider())
-        runtime = stack.enter_context(Runtime(store))
-        server = Server(runtime, ServeSettings(upstreams=demo_upstreams(provider)), port, drain_seconds=2)
-        connection = RemoteServer(stack.enter_context(server.in_background()), channel="cli")
-        began = now()
-        play(server.url, provider)
-        provider.add(lambda _: Answer("This is the demo's scripted provider."))
-
-        played = ask(connection, _PLAYED, {"since": began.isoformat()})
-        count, lines = error_lines(connection, began)
+    with suppress(KeyboardInterrupt), running_demo(store, port) as running:
+        running.provider.add(lambda _: Answer("This is the demo's scripted provider."))
+        connection = RemoteServer(running.url, channel="cli")
+        played = ask(connection, _PLAYED, {"since": running.began.isoformat()})
+        count, lines = error_lines(connection, running.began)
         turns, sessions = (played[name]["totalCount"] for name in ("turns", "sessions"))
         say(f"Played {turns} turns in {sessions} sessions, with {count} errors:")
         say("\n".join(lines))
         say("\n$ turngraph explain\n" + ask(connection, "{ explain }")["explain"])
         if not exit_:
-            say(_invitation(server.url, runtime.store.name))
+            say(_invitation(running.url, running.runtime.store.name))
             threading.Event().wait()
 
 

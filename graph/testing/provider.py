@@ -15,7 +15,7 @@ from turngraph.testing.rendering import compress, render
 from turngraph.testing.script import Answer, Delivery, Fault, Raw
 
 _PATIENCE_SECONDS = 30
-_GATE_POLL_SECONDS = 0.002
+_GATE_POLL_SECONDS, _LONGEST_GATE_POLL_SECONDS = 0.002, 0.1
 _EXHAUSTED = Fault(500, "The script has no step left.", headers={"x-should-retry": "false"})
 
 
@@ -164,5 +164,8 @@ class ScriptedProvider:
 
 
 async def _until_set(gate: threading.Event) -> None:
+    """A gate that stays shut is looked at ever less often."""
+    wait = _GATE_POLL_SECONDS
     while not gate.is_set():
-        await asyncio.sleep(_GATE_POLL_SECONDS)
+        await asyncio.sleep(wait)
+        wait = min(wait * 1.02, _LONGEST_GATE_POLL_SECONDS)

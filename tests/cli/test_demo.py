@@ -18,17 +18,26 @@ def test_the_demo_says_what_failed_and_why_then_serves_until_stopped():
             service = Service(re.search(r"serving at (\S+)", report)[1])
             with service.http:
                 sessions = service.nodes("sessions", "id")
+                unusual = service.ask(
+                    """{ stalls { nodes { session { runningTurn { partialText } } } }
+                    evictedErrors { nodes { status } } }"""
+                )
         finally:
             process.send_signal(signal.SIGTERM)
 
     assert process.returncode == 0
     assert "RATE_LIMIT 429 (a retry succeeded)" in report and "tool-call-without-result" in report
     assert {"id": "timetable-fix/explorer"} in sessions
+    assert unusual == {
+        "stalls": {"nodes": [{"session": {"runningTurn": {"partialText": "Le ferry de 23 h 30"}}}]},
+        "evictedErrors": {"nodes": 2 * [{"status": 502}]},
+    }
+    assert "with 8 errors" in report
     assert not Path(re.search(r"Store +(.+)", report)[1]).exists()
     assert not default_store().exists()
 
 
-def test_played_again_into_a_store_the_demo_makes_new_sessions(service, store_location):
+def test_played_again_into_a_store_the_demo_makes_new_sessions_and_drops_nothing(service, store_location):
     play(service.url, service.provider)
     done = turngraph("demo", "--exit", "--store", store_location)
     first, second = (
@@ -37,7 +46,8 @@ def test_played_again_into_a_store_the_demo_makes_new_sessions(service, store_lo
     )
 
     assert (done.returncode, done.stderr) == (0, "")
-    assert "with 8 errors" in done.stdout
+    assert "with 10 errors" in done.stdout
+    assert service.nodes("evictedErrors", "id") == service.nodes("captures", "id", "outcome: RUNNING") == []
     assert first == second != []
 
 
@@ -50,7 +60,7 @@ def test_the_demos_story_is_recorded_as_told(service):
 
     assert [error["kind"] for error in errors] == [
         "TRANSPORT",
-        "SERVER",
+        *3 * ["SERVER"],
         "INVALID_REQUEST",
         "INVALID_REQUEST",
         "OVERLOADED",
@@ -59,7 +69,7 @@ def test_the_demos_story_is_recorded_as_told(service):
         "INVALID_REQUEST",
     ]
     assert errors[-1]["harnessMessage"] and errors[-1]["cause"] == {"code": "tool-call-without-result"}
-    assert [error["cause"]["code"] for error in errors[2:4]] == [
+    assert [error["cause"]["code"] for error in errors[4:6]] == [
         "bad-tool-arguments",
         "tool-result-without-call",
     ]

@@ -10,8 +10,8 @@ from turngraph.live.discovery import discovery_request, render_discovery
 
 
 @pytest.fixture(scope="module")
-def demo(tmp_path_factory):
-    with played_demo(tmp_path_factory.mktemp("demo")) as service:
+def demo():
+    with played_demo() as service:
         yield service
 
 

@@ -3,21 +3,18 @@
 import json
 from contextlib import contextmanager
 
-from support.service import serving
+from support.service import Service
 from turngraph.live.context import Caller
-from turngraph.live.runtime import Runtime
-from turngraph.store.retention.policy import default_policy
-from turngraph.testing import ScriptedProvider
-from turngraph.testing.demo import play
+from turngraph.testing.demo.running import running_demo
 
 
 @contextmanager
-def played_demo(folder):
-    store = folder / "store.db"
-    with Runtime(store) as runtime, ScriptedProvider() as provider, serving(runtime, provider) as service:
-        runtime.upkeep.retain(default_policy())
-        play(service.url, provider)
-        yield service
+def played_demo():
+    """What `turngraph demo` serves."""
+    with running_demo() as demo:
+        service = Service(demo.url, demo.provider, demo.runtime)
+        with service.http:
+            yield service
 
 
 def unlogged(service, query, variables=None):

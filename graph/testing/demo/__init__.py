@@ -1,15 +1,11 @@
-"""Scripted agents whose traffic fills every part of the graph.
+"""Scripted agents whose traffic fills every part of the graph."""
 
-with ScriptedProvider() as provider:
-    ...  # start a server with the upstreams `demo_upstreams(provider)`
-    play(server_url, provider)
-"""
-
+from collections.abc import Iterator
+from contextlib import contextmanager
 from itertools import chain, count
 
 import httpx2
 
-from turngraph.intake.upstreams import PRESETS
 from turngraph.testing.demo.agent import Stage
 from turngraph.testing.demo.coding import SESSION, fix_the_timetable
 from turngraph.testing.demo.debugging import look_into_it
@@ -21,23 +17,26 @@ from turngraph.testing.demo.others import (
 )
 from turngraph.testing.provider import ScriptedProvider
 
-__all__ = ["demo_upstreams", "play"]
-
-
-def demo_upstreams(provider: ScriptedProvider) -> dict[str, str]:
-    return dict.fromkeys(PRESETS, provider.url)
-
 
 def play(server_url: str, provider: ScriptedProvider) -> None:
-    """Play every session through the server's proxy and event route."""
+    """Play the sessions that end, through a server whose preset upstreams are all this provider."""
+    with stage_at(server_url, provider) as stage:
+        play_on(stage)
+
+
+@contextmanager
+def stage_at(server_url: str, provider: ScriptedProvider) -> Iterator[Stage]:
     with httpx2.Client(base_url=server_url, trust_env=False, timeout=60) as http:
-        stage = Stage(http, provider, _free_suffix(http))
-        report_by_events(stage)
-        forget_a_rule(stage)
-        write_release_notes(stage)
-        triage_a_ticket(stage)
-        fix_the_timetable(stage)
-        look_into_it(stage)
+        yield Stage(http, provider, _free_suffix(http))
+
+
+def play_on(stage: Stage) -> None:
+    report_by_events(stage)
+    forget_a_rule(stage)
+    write_release_notes(stage)
+    triage_a_ticket(stage)
+    fix_the_timetable(stage)
+    look_into_it(stage)
 
 
 def _free_suffix(http: httpx2.Client) -> str:

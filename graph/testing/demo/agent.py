@@ -1,6 +1,7 @@
 """A scripted agent: it calls through the proxy, having first told the provider what to answer."""
 
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from itertools import islice
 from typing import Any
@@ -55,19 +56,25 @@ class Agent:
             self._headers["x-parent-session-id"] = parent + stage.suffix
 
     def send(self, response: Step, path: str | None = None, **fields: Any) -> None:
-        """One attempt. The conversation stays as it is."""
-        self._stage.provider.add(response)
+        """One attempt, given up if its stream stalls. The conversation stays as it is."""
+        with self.attempt(response, path, **fields):
+            pass
+
+    @contextmanager
+    def attempt(self, response: Step, path: str | None = None, **fields: Any) -> Iterator[None]:
+        """Read every event that comes, and stay connected until the block ends."""
+        provider = self._stage.provider
+        provider.add(response)
         url, body = self._proxy + (path or self.chat.path), self.chat.body(**self._fields | fields)
         held_after = response.hold_after if isinstance(response, Delivery) else None
         is_cut = isinstance(response, Delivery) and response.cut_after is not None
-        with (
-            suppress(*[httpx2.RemoteProtocolError] * is_cut),
-            self._stage.http.stream("POST", url, json=body, headers=self._headers) as stream,
-        ):
-            # The agent reads every event that comes, and gives up when the stream stalls.
-            list(islice((line for line in stream.iter_lines() if not line), held_after))
+        with self._stage.http.stream("POST", url, json=body, headers=self._headers) as stream:
+            received, event_ends = provider.requests[-1], (line for line in stream.iter_lines() if not line)
+            with suppress(*[httpx2.RemoteProtocolError] * is_cut):
+                list(islice(event_ends, held_after))
+            yield
         if held_after:
-            self._stage.provider.requests[-1].hung_up.wait(30)
+            received.hung_up.wait(30)
         # A query waits for the recorder, so that the log keeps the order of the story.
         self._stage.ask("{ __typename }")
 

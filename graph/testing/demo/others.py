@@ -1,11 +1,15 @@
 """Smaller sessions: in OpenAI's two dialects, and from a host that reports without the proxy."""
 
 import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from turngraph.model.usage import Usage
 from turngraph.testing.builders import Conversation
 from turngraph.testing.demo.agent import Agent, Stage
 from turngraph.testing.script import Answer, Call, Delivery, Fault, Raw, Thinking, Tool, new_id
+
+GATEWAY_FAILURES = 3
 
 _GATEWAY_PAGE = (
     "<html><head><title>502 Bad Gateway</title></head><body>The origin did not answer.</body></html>"
@@ -14,19 +18,26 @@ _GATEWAY_PAGE = (
 
 def write_release_notes(stage: Stage) -> None:
     """It names no session, repeats one call to no effect, and runs into its output cap."""
-    stage.provider.add(
-        Raw('{"object":"list","data":[{"id":"qwen3-32b"}]}', headers={"content-type": "application/json"})
-    )
-    stage.http.get("/proxy/openai/v1/models").raise_for_status()
-
+    _call_other_paths(stage)
     tools = [Tool("git_log", "List commits."), Tool("write_notes", "Save the notes.")]
     chat = Conversation("openai-chat", model="qwen3-32b", system="You write release notes.", tools=tools)
     agent = Agent(stage, chat.user("Write the notes for version 2.4."), None)
-    agent.send(Raw(_GATEWAY_PAGE, 502, {"content-type": "text/html"}))
+    for _ in range(GATEWAY_FAILURES):
+        agent.send(Raw(_GATEWAY_PAGE, 502, {"content-type": "text/html", "x-request-id": new_id("req_")}))
     for step in range(4):
         usage = Usage(input_tokens=300 + 40 * step, output_tokens=25)
         agent.turn(Answer(Call("git_log", {"path": "v2.4"}), usage=usage), "fatal: unknown revision v2.4")
     _replay_a_cut_call(agent)
+
+
+def _call_other_paths(stage: Stage) -> None:
+    """These are recorded raw. The upload is in an encoding that turngraph cannot read."""
+    bodies = '{"object":"list","data":[{"id":"qwen3-32b"}]}', '{"object":"file","id":"file-style-guide"}'
+    stage.provider.add(*(Raw(body, headers={"content-type": "application/json"}) for body in bodies))
+    stage.http.get("/proxy/openai/v1/models").raise_for_status()
+    stage.http.post(
+        "/proxy/openai/v1/files", content=b"\x09\x20Be brief.", headers={"content-encoding": "snappy"}
+    ).raise_for_status()
 
 
 def _replay_a_cut_call(agent: Agent) -> None:
@@ -69,6 +80,16 @@ def triage_a_ticket(stage: Stage) -> None:
         Answer("Thank you for telling us about the board."), gate=threading.Event(), hold_after=5
     )
     agent.send(stalled, previous_response_id=second.id)
+
+
+@contextmanager
+def hang_in_a_reply(stage: Stage) -> Iterator[None]:
+    """The provider falls silent before the reply's end, and the agent waits until the block ends."""
+    chat = Conversation("anthropic", system="You translate notices.", stream=True)
+    agent = Agent(stage, chat.user("Put into French: the 23:30 ferry is cancelled."), "notice-translation")
+    stage.report("notice-translation", "session.updated", {"name": "Translate a notice"})
+    with agent.attempt(Delivery(Answer("Le ferry de 23 h 30"), gate=threading.Event(), hold_after=4)):
+        yield
 
 
 def forget_a_rule(stage: Stage) -> None:
