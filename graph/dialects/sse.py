@@ -5,8 +5,8 @@ from codecs import BOM_UTF8
 
 from turngraph.dialects.base import StreamEvent
 
-# What most reads of a live stream hold: exactly one event.
-_PLAIN_EVENT = re.compile(rb"(?:event: ([\w.]+)\n)?data: (.*)\n\n")
+# What most reads of a live stream hold: whole events of this form, and nothing else.
+_PLAIN_EVENT = re.compile(r"(?:event: ([\w.]+)\n)?data: (.*)\n\n", re.ASCII)
 _STRUCTURE = re.compile(rb'["{}\[\]]')
 _STRING_END = re.compile(rb'["\\]')
 
@@ -17,16 +17,16 @@ class SseParser:
     def __init__(self) -> None:
         self._unfinished_line: list[bytes] = []
         self._at_start = True
-        self._between_events = False
+        self._between_events = True
         self._after_return = False
         self._in_bare_json = False
         self._name: str | None = None
         self._data: list[str] = []
 
     def feed(self, data: bytes) -> list[StreamEvent]:
-        if self._between_events and b"\r" not in data and (whole := _PLAIN_EVENT.fullmatch(data)):
-            name = whole[1].decode() if whole[1] else None
-            return [StreamEvent(name, whole[2].decode(errors="replace"))]
+        if self._between_events and (events := _plain_events(data)):
+            self._at_start = False
+            return events
         if not data:
             return []
         if self._after_return:
@@ -67,6 +67,16 @@ class SseParser:
                 self._in_bare_json = True
                 self._data.append(line)
         return events
+
+
+def _plain_events(data: bytes) -> list[StreamEvent] | None:
+    if b"\r" in data or not data.endswith(b"\n\n"):
+        return None
+    text, events, at = data.decode(errors="replace"), [], 0
+    while event := _PLAIN_EVENT.match(text, at):
+        events.append(StreamEvent._make(event.groups()))
+        at = event.end()
+    return events if at == len(text) else None
 
 
 class ArrayParser:

@@ -42,8 +42,9 @@ def add_message(
     The tool calls of a reply that was not `delivered` whole never reached the agent, and make no rows.
     """
     content = content or writer.chunks.splitter.split(encode_parts(parts)).root
+    last_chunk = writer.chunks.last_id
     (chunk,) = writer.chunks.put_pieces([content])
-    index_chunk(writer, chunk, parts)
+    index_chunk(writer, chunk, parts, is_new=chunk > last_chunk)
     message = Message(id=new_id("m"), role=role, chunk=chunk, dialect=dialect, **vars(place))
     writer.add(message, weight=content.size)
     if delivered:

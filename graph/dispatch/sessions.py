@@ -46,7 +46,7 @@ class OpenSession:
 
     def add_usage(self, usage: Usage | None, replacing: Usage | None = None) -> None:
         if usage != replacing:
-            self.change(**dict((self.record.usage or Usage()) + (usage or Usage()) - (replacing or Usage())))
+            self.change(**self.record.counts_with(usage, replacing))
 
     def next_turn_number(self) -> int:
         self.change(last_turn_number=self.record.last_turn_number + 1)

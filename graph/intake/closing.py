@@ -19,9 +19,8 @@ from turngraph.model.kinds import Outcome, PartKind, Purpose
 from turngraph.model.markers import id_markers, reply_id_marker, text_markers
 from turngraph.model.records import Capture, Turn
 from turngraph.model.usage import Usage
-from turngraph.store.content import encode_parts, request_of, text_of
+from turngraph.store.content import request_of, text_of
 from turngraph.store.markers import note_maker
-from turngraph.store.pieces import leaf
 from turngraph.store.writer import Writer
 
 # A refused probe is no failure of the agent's.
@@ -49,11 +48,9 @@ def close_call(
         "request_id": short_id(result.request_id),
         "served_model": reply.model if reply else None,
         "stop_reason": reply.stop_reason if reply else None,
-        "reply_message_id": _add_reply(transaction, turn, reply, result.outcome, at)
-        if turn and reply
-        else None,
+        "reply_message_id": _add_reply(transaction, turn, result, at) if turn else None,
     }
-    columns = progress | ending | dict(usage or ()) | response_columns(writer, capture, result)
+    columns = progress | ending | (vars(usage) if usage else {}) | _response_columns(writer, capture, result)
     # An interrupted call has no reply but what it had reported.
     partial_text = capture.partial_text if result.head is None else None
     capture = writer.update(capture, **columns, partial_text=partial_text, lease_until=None)
@@ -62,7 +59,7 @@ def close_call(
     if turn is not None:
         if usage is not None:
             transaction.sessions.open(turn.session_id, at).add_usage(usage)
-        turn = _finish_turn(writer, turn, capture, ending | {"ended_at": at, "last_seq": seq}, reply)
+        turn = _finish_turn(writer, turn, capture, usage, ending | {"ended_at": at, "last_seq": seq}, reply)
         judge_capture(transaction, turn, capture, reply)
         note_summary_call(writer, turn)
         if prefill and reply and turn.purpose is Purpose.CONVERSATION:
@@ -87,13 +84,18 @@ def close_call(
     join_capture(transaction, capture)
 
 
-def response_columns(writer: Writer, capture: Capture, result: Result) -> dict[str, Any]:
+def amend_response(writer: Writer, capture_id: str, result: Result) -> None:
+    if (capture := writer.get(Capture, capture_id)) is not None:
+        writer.update(capture, **_response_columns(writer, capture, result))
+
+
+def _response_columns(writer: Writer, capture: Capture, result: Result) -> dict[str, Any]:
     """Store the response, in place of any that was stored while its last bytes were still to come."""
     if result.head is None or capture.evicted:
         return {}
     before = writer.chunks.added_bytes
     writer.chunks.release(capture.response_head, capture.response_body)
-    head, body = writer.chunks.put_pieces([leaf(result.head.encode()), leaf(result.body)])
+    head, body = writer.chunks.put_pieces(result.pieces)
     return {
         "response_head": head,
         "response_body": body,
@@ -110,13 +112,13 @@ def interrupt(transaction: Transaction, capture: Capture) -> None:
 
 
 def _plausible(usage: Usage | None) -> Usage | None:
-    return usage if usage and all(0 <= count < _MOST_TOKENS for _, count in usage) else None
+    return usage if usage and all(0 <= count < _MOST_TOKENS for count in vars(usage).values()) else None
 
 
-def _add_reply(
-    transaction: Transaction, turn: Turn, reply: Reply, outcome: Outcome, at: datetime
-) -> str | None:
-    writer = transaction.writer
+def _add_reply(transaction: Transaction, turn: Turn, result: Result, at: datetime) -> str | None:
+    writer, reply = transaction.writer, result.reply
+    if reply is None:
+        return None
     if turn.purpose in (Purpose.CONVERSATION, Purpose.COMPACTION):
         keys = (
             id_markers(reply.parts)
@@ -128,9 +130,9 @@ def _add_reply(
     if not reply.parts:
         return None
     place = Place(turn.session_id, turn.id, at)
-    delivered = outcome is Outcome.OK and turn.purpose is Purpose.CONVERSATION
+    delivered = result.outcome is Outcome.OK and turn.purpose is Purpose.CONVERSATION
     message = add_message(
-        writer, place, "assistant", reply.parts, content=leaf(encode_parts(reply.parts)), delivered=delivered
+        writer, place, "assistant", reply.parts, content=result.reply_piece, delivered=delivered
     )
     # In most sessions nothing else happens during a call, and there is nothing to look up.
     if delivered and transaction.sessions.open(turn.session_id, at).record.last_active_at > turn.at:
@@ -170,10 +172,15 @@ def _log_finish(
 
 
 def _finish_turn(
-    writer: Writer, turn: Turn, capture: Capture, ending: dict[str, Any], reply: Reply | None
+    writer: Writer,
+    turn: Turn,
+    capture: Capture,
+    usage: Usage | None,
+    ending: dict[str, Any],
+    reply: Reply | None,
 ) -> Turn:
     """A turn's usage is that of all its attempts; the rest is its last attempt's."""
-    changes = dict((turn.usage or Usage()) + capture.usage) if capture.usage else {}
+    changes: dict[str, Any] = turn.counts_with(usage) if usage else {}
     if turn.last_capture_id == capture.id:
         changes |= ending | {"reply_id": short_id(reply.id) if reply else None}
     return writer.update(turn, **changes)

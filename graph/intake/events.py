@@ -12,7 +12,7 @@ from turngraph.dispatch.dispatcher import Dispatcher
 from turngraph.dispatch.transaction import Receipt, Transaction
 from turngraph.dispatch.validation import validate
 from turngraph.intake.call import SESSION_HEADER, Call, Ending, Headers
-from turngraph.intake.recording import Recording
+from turngraph.intake.recording import Recording, write_steps
 from turngraph.intake.upstreams import provider_name
 from turngraph.model.base import now
 from turngraph.model.events import EXCHANGE_CAPTURED, CapturedMessage, Event, ExchangeCaptured
@@ -47,8 +47,7 @@ def _record_exchange(transaction: Transaction, event: Event, origin: str) -> Rec
     if transaction.is_repeat(event) or transaction.writer.get(Capture, event.id):
         return Receipt()
     call = _call_of(event, ExchangeCaptured.model_validate(event.data), event.origin or origin)
-    for step in Recording(call).steps(eager=False):
-        step.write(transaction)
+    write_steps(transaction, Recording(call).steps(eager=False))
     return Receipt(transaction.writer.last_seq, DispatchStatus.APPLIED, {"capture": call.id})
 
 

@@ -32,7 +32,7 @@ def open_call(transaction: Transaction, call: Call, sent: SentRequest, lease_unt
     session = transaction.sessions.open(named_id, call.at) if named_id else None
     named_id = session.id if session else None
     weight_before = writer.chunks.added_bytes
-    head_chunk, body_chunk = writer.chunks.put_pieces([leaf(sent.head.encode()), sent.layout.root])
+    head_chunk, body_chunk = writer.chunks.put_pieces(sent.pieces)
     weight = writer.chunks.added_bytes - weight_before
 
     makes_turn = sent.dialect is not None and purpose is not Purpose.TOKEN_COUNT

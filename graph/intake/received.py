@@ -1,6 +1,7 @@
 """A response as the recorder follows it: decoded, parsed and timed as its frames come."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from turngraph.dialects.base import Dialect
@@ -11,7 +12,8 @@ from turngraph.model.conversation import Failure, Reply
 from turngraph.model.erasing import Eraser
 from turngraph.model.kinds import ErrorKind, Outcome
 from turngraph.model.secrets import Credentials
-from turngraph.store.content import Head
+from turngraph.store.content import Head, encode_parts
+from turngraph.store.pieces import Piece, leaf
 
 
 @dataclass
@@ -24,6 +26,15 @@ class Result:
     reply: Reply | None = None
     failure: Failure | None = None
     request_id: str | None = None
+
+    @cached_property
+    def pieces(self) -> tuple[Piece, ...]:
+        """The head and the body; none for a response that never began."""
+        return (leaf(self.head.encode()), leaf(self.body)) if self.head else ()
+
+    @cached_property
+    def reply_piece(self) -> Piece:
+        return leaf(encode_parts(self.reply.parts if self.reply else ()))
 
 
 class ReceivedResponse:
@@ -77,11 +88,13 @@ class ReceivedResponse:
                 return Result(unfinished)
             problem = self._credentials.scrub_text(call.problem or "No reply came.")
             return Result(Outcome.FAILED, failure=Failure(ErrorKind.TRANSPORT, problem))
-        body = self._scrubbed_body(head, reader)
+        cut = ending is not Ending.COMPLETE
+        failure, reply = reader.failure(cut), reader.reply()
+        body = self._scrubbed_body(head, reply if reader.streamed else None)
         if head.redacted or head.omission:
             # A body that is not all there says nothing of how the reply ended: only the status does.
             reader = read_response(None if head.omission else self._dialect, call.status, head.headers, body)
-        failure = reader.failure(cut=ending is not Ending.COMPLETE)
+            failure, reply = reader.failure(cut), reader.reply()
         if failure is None and ending is Ending.CUT and reader.streamed and not reader.ended:
             # The model had finished, but the client was still reading, and its SDK raises.
             message = "The connection broke before the stream's last event."
@@ -93,7 +106,7 @@ class ReceivedResponse:
         if cut_short and ending in (Ending.ABORTED, Ending.INTERRUPTED):
             outcome, failure = unfinished, None
         request_id = (failure and failure.request_id) or reader.request_id
-        return Result(outcome, head, body, reader.reply(), failure, request_id)
+        return Result(outcome, head, body, reply, failure, request_id)
 
     def _redirection(self, failure: Failure, head: Head) -> Failure | None:
         """A download may be redirected or unchanged. A model call that is redirected has had no reply."""
@@ -122,7 +135,7 @@ class ReceivedResponse:
         if self.last_event_ms is None and self.reader.streamed and self.reader.ended:
             self.last_event_ms = at_ms
 
-    def _scrubbed_body(self, head: Head, reader: ResponseReader) -> bytes:
+    def _scrubbed_body(self, head: Head, streamed: Reply | None) -> bytes:
         frames = self._call.frames[: self.frames_read]
         body = b"".join([frame for _, frame in frames] if self._unreadable else self._pieces)
         head.omission = self._unreadable
@@ -131,8 +144,8 @@ class ReceivedResponse:
                 f"Only the first {self._call.response_bytes} bytes were kept; the rest was forwarded."
             )
         scrubbed = body
-        reply = reader.reply() if reader.streamed else None
-        for secret in self._credentials.found_in("".join(part.text for part in reply.parts) if reply else ""):
+        words = "".join(part.text for part in streamed.parts) if streamed else ""
+        for secret in self._credentials.found_in(words):
             scrubbed = Eraser(secret).erase(scrubbed)
         scrubbed = self._credentials.scrub(scrubbed)
         head.redacted = scrubbed != body or "response" in self._call.redacted

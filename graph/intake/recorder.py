@@ -2,28 +2,33 @@
 
 import logging
 import threading
+import time
 from dataclasses import replace
 from datetime import timedelta
 
 from turngraph.dispatch.dispatcher import Dispatcher
 from turngraph.intake.budget import Budget
 from turngraph.intake.call import Call, Ending
-from turngraph.intake.recording import LEASE, Recording, Step, Written
+from turngraph.intake.recording import LEASE, Recording, Step, Written, write_steps
 from turngraph.model import limits
 from turngraph.model.kinds import Outcome
 from turngraph.model.records import Capture
 from turngraph.model.refusal import Refusal
-from turngraph.store.chunks import in_batches
 from turngraph.store.store import StoreUnavailable
 
 logger = logging.getLogger("turngraph")
 
 # Calls that come this close together share a transaction, and the disk's sync.
 _LINGER_SECONDS = 0.1
-_STEPS_PER_TRANSACTION = 64
+_CALLS_WORTH_A_SYNC = 16
+# A longer transaction costs less for each call, but keeps other writers waiting.
+_TRANSACTION_SECONDS = 0.25
+_FEWEST_STEPS, _MOST_STEPS = 32, 256
 _LONGEST_QUERY_WAIT_SECONDS = 5.0
 # Ended calls that can be written well within that wait.
 _LONGEST_BACKLOG = 300
+# Fewer may hold much memory without any fault of the recorder's.
+_SHORTEST_BACKLOG = 64
 # While the store is out, how often it is tried, and how long a query waits for one more try.
 _RETRY_SECONDS = 0.5
 _CALL_OVERHEAD_BYTES = 16 * 1024
@@ -49,6 +54,7 @@ class Recorder:
         self._in_doubt: dict[Recording, Written] = {}
         self._changed = threading.Condition()
         self._rounds_asked = self._rounds_done = 0
+        self._steps_at_once = _FEWEST_STEPS
         self._stopping = False
         self._thread: threading.Thread | None = None
 
@@ -60,7 +66,7 @@ class Recorder:
     def is_behind(self) -> bool:
         """Calls can be forwarded faster than they are written. Slow them well before any would be lost."""
         return len(self._ended) > _LONGEST_BACKLOG or (
-            len(self._ended) > _STEPS_PER_TRANSACTION and self.budget.held > self.budget.size // 2
+            len(self._ended) > _SHORTEST_BACKLOG and self.budget.held > self.budget.size // 2
         )
 
     def is_recording(self, capture_id: str) -> bool:
@@ -98,6 +104,9 @@ class Recorder:
             if call.id in self._active:
                 self._ended.add(call.id)
             call.end(ending, problem)
+            if len(self._ended) == _CALLS_WORTH_A_SYNC:
+                with self._changed:
+                    self._changed.notify_all()
 
     def count_loss(self, reason: str) -> None:
         with self._changed:
@@ -131,7 +140,7 @@ class Recorder:
         while not stopping:
             with self._changed:
                 self._changed.wait_for(lambda: self._active or self.outage or self._is_wanted())
-                self._changed.wait_for(self._is_wanted, _RETRY_SECONDS if self.outage else _LINGER_SECONDS)
+                self._changed.wait_for(self._is_due, _RETRY_SECONDS if self.outage else _LINGER_SECONDS)
                 recordings, asked, stopping = list(self._active.values()), self._rounds_asked, self._stopping
             self._write_round(recordings, eager=asked > self._rounds_done)
             with self._changed:
@@ -141,13 +150,19 @@ class Recorder:
     def _is_wanted(self) -> bool:
         return self._stopping or self._rounds_asked > self._rounds_done
 
+    def _is_due(self) -> bool:
+        return self._is_wanted() or (len(self._ended) >= _CALLS_WORTH_A_SYNC and not self.outage)
+
     def _write_round(self, recordings: list[Recording], *, eager: bool) -> None:
         try:
             self._settle_doubts()
             steps = [step for recording in recordings for step in self._steps_of(recording, eager)]
             steps.sort(key=lambda step: step.happened)
-            for batch in in_batches(steps, _STEPS_PER_TRANSACTION):
+            while batch := steps[: self._steps_at_once]:
+                del steps[: len(batch)]
+                began = time.monotonic()
                 self._write(batch)
+                self._note_pace(len(batch), time.monotonic() - began)
                 self._note_outage(None)
                 self._release([step.recording for step in batch])
             # With no call to write, only a trial can tell that the store is back.
@@ -162,6 +177,10 @@ class Recorder:
                 if call.ending and (self._stopping or waited > self.lease):
                     self._lose(recording, error.message)
         self._release(recordings)
+
+    def _note_pace(self, steps: int, seconds: float) -> None:
+        fitting = int(steps * _TRANSACTION_SECONDS / max(seconds, 1e-6))
+        self._steps_at_once = min(max(fitting, _FEWEST_STEPS), _MOST_STEPS)
 
     def _settle_doubts(self) -> None:
         """A connection can break after the database has committed, and writing again would count twice."""
@@ -195,8 +214,7 @@ class Recorder:
         before = [(step.recording, step.recording.written) for step in steps]
         try:
             with self._dispatcher.transaction("proxy") as transaction:
-                for step in steps:
-                    step.write(transaction)
+                write_steps(transaction, steps)
         except Exception as error:
             if isinstance(error, StoreUnavailable):
                 self._in_doubt = {step.recording: step.recording.written for step in steps}

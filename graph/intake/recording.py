@@ -1,6 +1,7 @@
 """One call on its way into the store, as steps that a failed transaction can take again."""
 
-from collections.abc import Callable
+from collections import deque
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from datetime import timedelta
 from typing import Any
@@ -9,12 +10,13 @@ from turngraph.dialects.registry import recognise
 from turngraph.dispatch.errors import short_id
 from turngraph.dispatch.transaction import Transaction
 from turngraph.intake.call import Call
-from turngraph.intake.closing import close_call, response_columns
+from turngraph.intake.closing import amend_response, close_call
 from turngraph.intake.opening import open_call
 from turngraph.intake.received import ReceivedResponse
-from turngraph.intake.sent import SentRequest
+from turngraph.intake.sent import Readings, SentRequest
 from turngraph.model.base import now
 from turngraph.model.kinds import Purpose
+from turngraph.model.limits import MIB
 from turngraph.model.records import Capture
 from turngraph.model.secrets import Credentials
 from turngraph.store.content import path_of, text_of
@@ -22,6 +24,7 @@ from turngraph.store.content import path_of, text_of
 LEASE = timedelta(seconds=15)
 
 _PROGRESS_EVERY_MS = 1000
+_MOST_READ_AHEAD_BYTES = 8 * MIB
 
 
 @dataclass(frozen=True)
@@ -35,12 +38,27 @@ class Written:
     reported_ms: float = 0.0
 
 
+Write = Callable[[], object]
+
+
 @dataclass(frozen=True)
 class Step:
     # On the monotonic clock. Steps are written in the order in which they happened.
     happened: float
     recording: "Recording"
-    write: Callable[[Transaction], None]
+    # Reads the call, and gives what writes it.
+    prepare: Callable[[Transaction, Readings], Write]
+
+
+def write_steps(transaction: Transaction, steps: Sequence[Step]) -> None:
+    """Bodies are read ahead: one between two writes would push the store out of the CPU's cache."""
+    waiting = deque(steps)
+    while waiting:
+        readings, writes = Readings(transaction.writer.chunks.splitter), []
+        while waiting and readings.body_bytes < _MOST_READ_AHEAD_BYTES:
+            writes.append(waiting.popleft().prepare(transaction, readings))
+        for write in writes:
+            write()
 
 
 class Recording:
@@ -106,20 +124,23 @@ class Recording:
         last_event_ms = self._current().last_event_ms
         return (self.call.duration_ms or 0.0) if last_event_ms is None else last_event_ms
 
-    def _open(self, transaction: Transaction) -> None:
+    def _open(self, transaction: Transaction, readings: Readings) -> Write:
         self._credentials.find_more = transaction.tombstones.texts_in
         self._current()
-        sent = SentRequest(self.call, self._credentials, transaction.writer.chunks.splitter, raw=self._raw)
-        open_call(transaction, self.call, sent, now() + self._lease)
+        sent = SentRequest(self.call, self._credentials, readings, raw=self._raw)
+        readings.body_bytes += len(sent.body)
+        transaction.writer.chunks.expect(*sent.pieces)
         self._prefill = sent.prefill
         self._note(opened=True, reported_ms=self.call.elapsed_ms())
+        return lambda: open_call(transaction, self.call, sent, now() + self._lease)
 
-    def _report_progress(self, transaction: Transaction) -> None:
+    def _report_progress(self, transaction: Transaction, _: Readings) -> Write:
         self._credentials.find_more = transaction.tombstones.texts_in
         response = self._current()
         reader = response.reader
         reply = reader.reply() if reader and reader.streamed else None
-        transaction.writer.update_by_key(
+        self._note(frames=self._frames_read(), reported_ms=self.call.elapsed_ms())
+        return lambda: transaction.writer.update_by_key(
             Capture,
             self.call.id,
             **response.progress(),
@@ -128,27 +149,21 @@ class Recording:
             partial_text=self._credentials.scrub_text(text_of(reply.parts)) if reply else None,
             lease_until=now() + self._lease,
         )
-        self._note(frames=self._frames_read(), reported_ms=self.call.elapsed_ms())
 
-    def _close(self, transaction: Transaction) -> None:
+    def _close(self, transaction: Transaction, readings: Readings) -> Write:
         self._credentials.find_more = transaction.tombstones.texts_in
-        response = self._current()
-        close_call(
-            transaction,
-            self.call.id,
-            response.result(),
-            response.progress(self._duration_ms()),
-            self.call.origin,
-            self._prefill,
-        )
+        call, response = self.call, self._current()
+        result, progress = response.result(), response.progress(self._duration_ms())
+        readings.body_bytes += len(result.body)
+        transaction.writer.chunks.expect(*result.pieces, result.reply_piece)
         self._note(closed=True, frames=self._frames_read())
+        return lambda: close_call(transaction, call.id, result, progress, call.origin, self._prefill)
 
-    def _amend(self, transaction: Transaction) -> None:
+    def _amend(self, transaction: Transaction, _: Readings) -> Write:
         """Keep the body exact when bytes follow the stream's last event."""
-        writer = transaction.writer
-        if (capture := writer.get(Capture, self.call.id)) is not None:
-            writer.update(capture, **response_columns(writer, capture, self._current().result()))
+        result = self._current().result()
         self._note(frames=self._frames_read())
+        return lambda: amend_response(transaction.writer, self.call.id, result)
 
     def _note(self, **changes: Any) -> None:
         self.written = replace(self.written, **changes)

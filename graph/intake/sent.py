@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from turngraph.dialects.base import Dialect
@@ -21,23 +21,36 @@ from turngraph.store.splitting import Element, Splitter
 _OPENING_MESSAGES = 3
 
 
+@dataclass
+class Readings:
+    """What requests that are written together have in common is parsed once."""
+
+    splitter: Splitter
+    body_bytes: int = 0
+    # By path, and the body without its history.
+    heads: dict[tuple[str, bytes], Request | None] = field(default_factory=dict)
+    # By dialect, place and digest.
+    messages: dict[tuple[str, int, bytes], Utterance] = field(default_factory=dict)
+
+
 class SentRequest:
     def __init__(
-        self, call: Call, credentials: Credentials, splitter: Splitter, *, raw: bool = False
+        self, call: Call, credentials: Credentials, readings: Readings, *, raw: bool = False
     ) -> None:
+        self._readings = readings
         self.url = credentials.scrub_text(credentials.strip_url(call.url))
         self.head = Head(credentials.strip_headers(call.request_headers))
         body = self._decoded(call.request_body)
         self.body = credentials.scrub(body)
         self.head.redacted = self.body != body or "request" in call.redacted
-        self.layout = splitter.split(self.body)
+        self.layout = readings.splitter.split(self.body)
+        self.pieces = leaf(self.head.encode()), self.layout.root
         recognised = None if raw else recognise(call.method, path_of(self.url))
         self.dialect: Dialect | None = recognised[0] if recognised else None
         self.purpose = recognised[1] if recognised else Purpose.AUXILIARY
         self._elements: list[Element] = (
             self.layout.elements.get(self.dialect.history_key, []) if self.dialect else []
         )
-        self._read: dict[int, Utterance] = {}
         # Its `messages` are empty where the list was cut into elements.
         self.request = self._read_head()
 
@@ -48,10 +61,10 @@ class SentRequest:
         assert self.dialect is not None and self.request is not None
         if not self._elements:
             return self.request.messages[index]
-        if index not in self._read:
-            element = jsondata.loads_or_none(self._elements[index].plain.data)
-            self._read[index] = self.dialect.read_message(element, index)
-        return self._read[index]
+        piece, read = self._elements[index].plain, self._readings.messages
+        if (key := (self.dialect.name, index, piece.digest)) not in read:
+            read[key] = self.dialect.read_message(jsondata.loads_or_none(piece.data), index)
+        return read[key]
 
     def content(self, index: int) -> Piece | None:
         """The piece that the body shares with this message, if the message is an element of a list."""
@@ -131,8 +144,12 @@ class SentRequest:
         if self._elements:
             history = self.layout.members[self.dialect.history_key]
             body = body[: history.start] + b"[]" + body[history.stop :]
-        document = jsondata.loads_or_none(body)
-        if not isinstance(document, dict):
+        path, heads = path_of(self.url), self._readings.heads
+        if (path, body) not in heads:
+            document = jsondata.loads_or_none(body)
+            heads[path, body] = (
+                self.dialect.read_request(document, path) if isinstance(document, dict) else None
+            )
+        if (request := heads[path, body]) is None:
             self._elements = []
-            return None
-        return self.dialect.read_request(document, path_of(self.url))
+        return request

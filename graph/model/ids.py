@@ -1,13 +1,13 @@
 """Record ids, which sort in the order they were made, and fingerprints of values."""
 
-import base64
 import hashlib
 import os
 import random
 import threading
 import time
 
-_SORTABLE_DIGITS = bytes.maketrans(b"ABCDEFGHIJKLMNOPQRSTUVWXYZ234567", b"0123456789abcdefghjkmnpqrstvwxyz")
+_SORTABLE_DIGITS = "0123456789abcdefghjkmnpqrstvwxyz"
+_DIGIT_PAIRS = [high + low for high in _SORTABLE_DIGITS for low in _SORTABLE_DIGITS]
 _RANDOM_BITS = 35
 
 
@@ -27,7 +27,7 @@ def new_id(prefix: str) -> str:
     """Milliseconds, then random bits. Ids made by one thread always ascend, so they break ties in time."""
     fresh = (time.time_ns() // 1_000_000) << _RANDOM_BITS | _sequence.random.getrandbits(_RANDOM_BITS - 1)
     value = _sequence.last = max(fresh, _sequence.last + 1)
-    return f"{prefix}_{base64.b32encode(value.to_bytes(10)).translate(_SORTABLE_DIGITS).decode()}"
+    return prefix + "_" + "".join([_DIGIT_PAIRS[value >> shift & 1023] for shift in range(70, -1, -10)])
 
 
 def key_of(*values: str | bytes | None) -> int:

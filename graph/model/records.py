@@ -30,6 +30,13 @@ class Metered(Record):
             return None
         return Usage(**{name: getattr(self, name) for name in USAGE_FIELDS})
 
+    def counts_with(self, added: Usage | None, removed: Usage | None = None) -> dict[str, int]:
+        """These fields once some usage is added, perhaps in place of other."""
+        return {
+            name: (getattr(self, name) or 0) + getattr(added, name, 0) - getattr(removed, name, 0)
+            for name in USAGE_FIELDS
+        }
+
 
 class Session(Metered):
     """One conversation of one agent. A subagent has a session of its own."""

@@ -39,10 +39,14 @@ _KEY_SHAPED = re.compile(
     r"|(?<=Bearer )[A-Za-z0-9._~+/-]{24,}=*"
     r"|(?<=PRIVATE KEY-----)(?:[A-Za-z0-9+/=\s]|\\[nr/]){40,}"
 )
-# Looking for each of these is several times quicker than one pattern of them all.
-_KEY_HINTS = (
-    *("sk-", "k_live_", "k_test_", "xai-", "gsk_", "hf_", "npm_", "ghp_", "gho_", "ghu_", "ghs_", "ghr_"),
-    *("github_pat_", "glpat-", "xox", "ya29.", "AIza", "AKIA", "ASIA", "eyJ", "Bearer ", "KEY-----"),
+# Every key holds one of these. Each starts at a rare character, and so is found many times quicker.
+_KEY_HINTS = tuple(
+    re.compile(hint).search
+    for hint in (
+        r"_(?:(?<=k_live_|k_test_|ub_pat_)|(?<=gsk_|npm_|gh[pousr]_)|(?<=hf_))",
+        r"-(?:(?<=sk-)|(?<=xai-|pat-|KEY-)|(?<=xox.-))",
+        *(r"A(?:Iza|[KS]IA)", r"9(?<=ya29)", r"J(?<=eyJ)", "Bearer "),
+    )
 )
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 
@@ -57,9 +61,11 @@ def storable(text: str) -> str:
 def mask(text: str) -> str:
     """Text as a reader may see it. Mask before slicing, or a slice could cut a key's prefix off."""
     text = storable(text)
-    return (
-        _KEY_SHAPED.sub(MASKED, text) if len(text) >= 20 and any(map(text.__contains__, _KEY_HINTS)) else text
-    )
+    if len(text) >= 20:
+        for has_hint in _KEY_HINTS:
+            if has_hint(text):
+                return _KEY_SHAPED.sub(MASKED, text)
+    return text
 
 
 def mask_json(value: Any) -> Any:
@@ -105,6 +111,9 @@ class Credentials:
         return joined
 
     def strip_url(self, url: str) -> str:
+        if "@" not in url and "=" not in url:
+            return url
+
         def strip_password(match: re.Match[str]) -> str:
             self._note(match[0], unquote(match[0].rpartition(":")[2]))
             return REDACTED

@@ -110,6 +110,8 @@ class ChunkWriter(ChunkReader):
         # Stored bytes that this transaction added; the difference across a `put` is its weight.
         self.added_bytes = 0
         self._ids: dict[bytes, int] = {}
+        self._absent: set[bytes] = set()
+        self._expected: list[Piece] = []
         self._new: dict[int, tuple[Piece, bytes]] = {}
         self._refs: Counter[int] = Counter()
 
@@ -117,8 +119,13 @@ class ChunkWriter(ChunkReader):
         """Store a body, sharing what is there already. The caller holds one reference to the result."""
         return self.put_pieces([self.splitter.split(body).root])[0]
 
+    def expect(self, *pieces: Piece) -> None:
+        """These may be put soon. All that are expected are looked up by the same statements."""
+        self._expected += pieces
+
     def put_pieces(self, pieces: Sequence[Piece]) -> list[int]:
-        self._look_up(pieces)
+        expected, self._expected = self._expected, []
+        self._look_up([*pieces, *expected])
         ids = [self._id_of(piece) for piece in pieces]
         self._refs.update(ids)
         return ids
@@ -147,13 +154,19 @@ class ChunkWriter(ChunkReader):
             doubtful = list(self._refs)
             self._write_counts()
         self._ids.clear()
+        self._absent.clear()
 
     def _look_up(self, pieces: Iterable[Piece]) -> None:
         """From the top down: a piece that is stored already needs no look at its children."""
-        while level := {piece.digest: piece for piece in pieces if piece.digest not in self._ids}:
+        while level := {
+            piece.digest: piece
+            for piece in pieces
+            if piece.digest not in self._ids and piece.digest not in self._absent
+        }:
             for digests in in_batches(level):
                 self._ids.update(map(tuple, self._execute(_BY_DIGEST, {"ids": digests})))
-            missing = (piece for digest, piece in level.items() if digest not in self._ids)
+            missing = [piece for digest, piece in level.items() if digest not in self._ids]
+            self._absent.update(piece.digest for piece in missing)
             items = [item for piece in missing for item in piece.items or () if not isinstance(item, bytes)]
             pieces = [item.piece if isinstance(item, Excerpt) else item for item in items]
 

@@ -6,7 +6,7 @@ SQLAlchemy compiles the statement once, and only its text and converters are use
 
 import sqlite3
 from collections.abc import Callable, Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 import sqlalchemy as sa
@@ -15,19 +15,27 @@ from sqlalchemy.dialects import sqlite
 Values = dict[str, Any]
 Row = Sequence[Any]
 Convert = Callable[[Any], Any]
+Run = Callable[[sa.Executable, Values | Sequence[Values]], Sequence[Row]]
 
 _DIALECT = sqlite.dialect()
 
 
-def run(
+def runner(connection: sa.Connection) -> Run:
+    """Gives a statement's rows, if any. It must be a constant or cached, or it is compiled every time."""
+    if connection.dialect.name == "sqlite":
+        return partial(_run_on_driver, connection.connection.driver_connection)
+    return partial(_run_on_connection, connection)
+
+
+def _run_on_connection(
     connection: sa.Connection, statement: sa.Executable, values: Values | Sequence[Values]
 ) -> Sequence[Row]:
-    """The statement's rows, if it has any. It must be a constant or cached, or it is compiled every time."""
-    if connection.dialect.name != "sqlite":
-        result = connection.execute(statement, values)
-        return result.all() if result.returns_rows else ()
+    result = connection.execute(statement, values)
+    return result.all() if result.returns_rows else ()
+
+
+def _run_on_driver(driver: Any, statement: sa.Executable, values: Values | Sequence[Values]) -> Sequence[Row]:
     prepared = _prepared(statement, tuple(values if isinstance(values, dict) else values[0]))
-    driver: Any = connection.connection.driver_connection
     try:
         return prepared.run(driver, values)
     except sqlite3.Error as error:

@@ -47,6 +47,7 @@ class Reader:
         self.chunks = ChunkReader(self.rows)
         self._connect = connect
         self._connection: sa.Connection | None = None
+        self._run: prepared.Run | None = None
         self._peers: dict[int, _Peers] = {}
         self._interrupted = False
 
@@ -173,7 +174,10 @@ class Reader:
 
     def rows(self, statement: sa.Executable, values: Values | Sequence[Values]) -> Sequence[Row]:
         """A quicker `execute` for a statement that is built once. Its rows are plain sequences."""
-        return prepared.run(self._connected(), statement, values)
+        connection = self._connected()
+        if self._run is None:
+            self._run = prepared.runner(connection)
+        return self._run(statement, values)
 
     def interrupt(self) -> None:
         """From any thread: stop the statement that is running, and refuse any more."""
@@ -184,7 +188,7 @@ class Reader:
                 driver.interrupt() if self.engine_name == "sqlite" else driver.cancel()
 
     def close(self) -> None:
-        connection, self._connection = self._connection, None
+        connection, self._connection, self._run = self._connection, None, None
         self._peers.clear()
         if connection is not None:
             connection.close()
@@ -198,7 +202,9 @@ class Reader:
         return self._connection
 
     def _built(self, kind: type[R], names: Sequence[str], rows: Sequence[Row]) -> list[R]:
-        return self.together([kind.model_validate(dict(zip(names, row, strict=True))) for row in rows])
+        records = [kind.model_validate(dict(zip(names, row, strict=True))) for row in rows]
+        # One that is alone becomes its own peer when it is first joined.
+        return self.together(records) if len(records) > 1 else records
 
     def _among(self, kind: type[R], column: str, values: Iterable[Any], where: dict[str, Any]) -> list[R]:
         filters: Iterable[dict[str, Any]] = (where | {column: some} for some in in_batches(values))

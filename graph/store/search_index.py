@@ -58,9 +58,9 @@ def searchable_text(parts: Sequence[Part]) -> str:
     return mask("\n".join(filter(None, map(_part_text, parts))))
 
 
-def index_chunk(writer: Reader, chunk: int, parts: Sequence[Part]) -> None:
+def index_chunk(writer: Reader, chunk: int, parts: Sequence[Part], *, is_new: bool = False) -> None:
     """Call it just before adding a message that holds the chunk, with the parts that the chunk reads as."""
-    if not writer.rows(_HOLDER, {"chunk": chunk}):
+    if is_new or not writer.rows(_HOLDER, {"chunk": chunk}):
         writer.rows(_STATEMENTS[writer.engine_name].add, {"chunk": chunk, "terms": _terms(parts)})
 
 

@@ -22,13 +22,14 @@ _LARGEST_GROUP = 64
 _LOOKAHEAD = 160
 _MEMORY_BYTES = 32 * MIB
 
-_SPACE = r"[ \t\r\n]*"
-_OPENING = re.compile(rf"(?:\xef\xbb\xbf)?{_SPACE}\{{")
-_MEMBER = re.compile(rf'{_SPACE},?{_SPACE}"((?:[^"\\]|\\.)*)"{_SPACE}:{_SPACE}')
-_OBJECT_END = re.compile(rf"{_SPACE}\}}")
-_BEFORE_ELEMENT = re.compile(rf"{_SPACE},?{_SPACE}(?=[^\] \t\r\n,])")
-_LIST_OF_OBJECTS = re.compile(rf"\[{_SPACE}\{{")
-_LIST_END = re.compile(rf"{_SPACE}\]")
+_SPACE = rb"[ \t\r\n]*"
+_OPENING = re.compile(rb"(?:\xef\xbb\xbf)?%s\{" % _SPACE)
+_MEMBER = re.compile(rb'%s,?%s"((?:[^"\\]|\\.)*)"%s:%s' % (4 * (_SPACE,)))
+_OBJECT_END = re.compile(rb"%s\}" % _SPACE)
+_BEFORE_ELEMENT = re.compile(rb"%s,?%s(?=[^\] \t\r\n,])" % (_SPACE, _SPACE))
+_LIST_OF_OBJECTS = re.compile(rb"\[%s\{" % _SPACE)
+_LIST_END = re.compile(rb"%s\]" % _SPACE)
+_SHORT_SCALAR = re.compile(rb'"[^"\\]{0,200}"|(?:\d{1,20}|true|false|null)(?=[,}])')
 _MARKER = rb'"cache_control"\s*:\s*\{[^{}]*"ephemeral"[^{}]*\}'
 _CACHE_MARKER = re.compile(rb",\s*" + _MARKER + rb"|" + _MARKER + rb"\s*,\s*")
 _skip_value = json.JSONDecoder(strict=False, parse_int=len, parse_float=len).raw_decode
@@ -61,6 +62,22 @@ class Layout:
     elements: dict[str, list[Element]] = field(default_factory=dict)
 
 
+class _Scanner:
+    """Finds where values end. Most of a body is recalled, and need not be decoded for that."""
+
+    def __init__(self, body: bytes) -> None:
+        self._body = body
+        self._text_start, self._text = len(body), ""
+
+    def end_of_value(self, start: int) -> int:
+        if scalar := _SHORT_SCALAR.match(self._body, start):
+            return scalar.end()
+        if start < self._text_start:
+            # Latin-1 keeps offsets in step with the bytes, and takes any of them.
+            self._text_start, self._text = start, str(memoryview(self._body)[start:], "latin-1")
+        return self._text_start + _skip_value(self._text, start - self._text_start)[1]
+
+
 class Splitter:
     """Remembers recent elements, so that a history sent again is compared rather than parsed and hashed."""
 
@@ -72,50 +89,50 @@ class Splitter:
         self._recent, self._remembered_bytes = {}, 0
 
     def split(self, body: bytes) -> Layout:
-        # Latin-1 keeps offsets in step with the bytes, and takes any of them.
-        text = body.decode("latin-1")
-        opening = _OPENING.match(text)
+        opening = _OPENING.match(body)
         if opening is None:
             return Layout(leaf(body))
         layout = Layout(_NOTHING)
         try:
-            items, end = self._object(body, text, opening.end(), 1, layout)
+            items, end = self._object(body, _Scanner(body), opening.end(), 1, layout)
         except (ValueError, RecursionError):
             return Layout(leaf(body))
         layout.root = _joined([body[: opening.end()], *items, body[end:]])
         return layout
 
-    def _object(self, body: bytes, text: str, at: int, depth: int, layout: Layout) -> tuple[list[Item], int]:
+    def _object(
+        self, body: bytes, scanner: _Scanner, at: int, depth: int, layout: Layout
+    ) -> tuple[list[Item], int]:
         items: list[Item] = []
-        while member := _MEMBER.match(text, at):
-            start = member.end()
+        while member := _MEMBER.match(body, at):
+            name, start = member[1].decode("latin-1"), member.end()
             items.append(body[at:start])
             value: list[Item]
-            if _LIST_OF_OBJECTS.match(text, start):
-                elements, value, at = self._list(body, text, start)
+            if _LIST_OF_OBJECTS.match(body, start):
+                elements, value, at = self._list(body, scanner, start)
                 if depth == 1:
-                    layout.elements[member[1]] = elements
-            elif text.startswith("{", start) and depth < _OBJECT_DEPTH:
-                inner, at = self._object(body, text, start + 1, depth + 1, layout)
+                    layout.elements[name] = elements
+            elif body.startswith(b"{", start) and depth < _OBJECT_DEPTH:
+                inner, at = self._object(body, scanner, start + 1, depth + 1, layout)
                 value = [b"{", *inner]
             else:
-                at = _skip_value(text, start)[1]
+                at = scanner.end_of_value(start)
                 value = [leaf(body[start:at])] if at - start >= _SMALLEST_PIECE else []
             items += value if at - start >= _SMALLEST_PIECE else [body[start:at]]
             if depth == 1:
-                layout.members[member[1]] = slice(start, at)
-        end = _end_of(_OBJECT_END, text, at)
+                layout.members[name] = slice(start, at)
+        end = _end_of(_OBJECT_END, body, at)
         return [*items, body[at:end]], end
 
-    def _list(self, body: bytes, text: str, start: int) -> tuple[list[Element], list[Item], int]:
+    def _list(self, body: bytes, scanner: _Scanner, start: int) -> tuple[list[Element], list[Item], int]:
         elements: list[Element] = []
         groups: list[Piece] = []
         runs: list[_Run] = []
         at = start + 1
-        while gap := _BEFORE_ELEMENT.match(text, at):
+        while gap := _BEFORE_ELEMENT.match(body, at):
             run = (None if runs else self._recalled(body, at, whole_group=True)) or self._recalled(body, at)
             if run is None:
-                element = _without_markers(body[gap.end() : (end := _skip_value(text, gap.end())[1])])
+                element = _without_markers(body[gap.end() : (end := scanner.end_of_value(gap.end()))])
                 run = self._remember(
                     body, at, _Run(body[at:end], (element,), (body[at : gap.end()], *element.items))
                 )
@@ -129,7 +146,7 @@ class Splitter:
                 groups.append(run.group)
                 runs = []
         rest = [item for run in runs for item in run.items]
-        end = _end_of(_LIST_END, text, at)
+        end = _end_of(_LIST_END, body, at)
         items = [*_nested(groups), *([branch(rest)] if len(runs) > _MOST_INLINE else rest)]
         return elements, [b"[", *items, body[at:end]], end
 
@@ -147,8 +164,8 @@ class Splitter:
         return run
 
 
-def _end_of(closing: re.Pattern[str], text: str, at: int) -> int:
-    match = closing.match(text, at)
+def _end_of(closing: re.Pattern[bytes], body: bytes, at: int) -> int:
+    match = closing.match(body, at)
     if match is None:
         raise ValueError("not JSON")
     return match.end()

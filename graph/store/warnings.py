@@ -57,7 +57,7 @@ _LAST_WARNED = (
 
 def add_warning(writer: Writer, turn: Turn, symptom: Symptom, at: datetime, *evidence: str | None) -> None:
     """A turn has each code once, however often it is reported."""
-    if symptom.code not in writer.execute(_CODES_OF_TURN, {"turn": turn.id}).scalars().all():
+    if all(row[0] != symptom.code for row in writer.rows(_CODES_OF_TURN, {"turn": turn.id})):
         place: dict[str, Any] = {
             "session_id": turn.session_id,
             "turn_id": turn.id,

@@ -8,8 +8,9 @@ import sqlalchemy as sa
 
 from turngraph.model.base import Record
 from turngraph.store import selects
+from turngraph.store.added_rows import AddedRows
 from turngraph.store.chunks import ChunkWriter
-from turngraph.store.prepared import Values
+from turngraph.store.prepared import Row, Values
 from turngraph.store.reader import Reader
 from turngraph.store.search_index import unindex_messages
 from turngraph.store.splitting import Splitter
@@ -42,15 +43,29 @@ class Writer(Reader):
 
     def __init__(self, connection: sa.Connection, splitter: Splitter) -> None:
         super().__init__(lambda: connection, connection.dialect.name)
+        self._added = AddedRows(self._insert_now)
         self._began = tuple(self.rows(_LOCK_HEAD, {})[0])
         self.last_seq: int = self._began[0]
-        self.chunks = ChunkWriter(self.rows, splitter, self._began[1])
+        self.chunks = ChunkWriter(super().rows, splitter, self._began[1])
+
+    def get(self, kind: type[R], key: str | int | None) -> R | None:
+        row = self._added.get(selects.table_of(kind), key)
+        return super().get(kind, key) if row is None else kind.model_validate(row)
+
+    def execute(self, statement: sa.Executable, values: Any = None) -> sa.CursorResult[*tuple[Any, ...]]:
+        self._added.before_any(changing=not statement.is_select)
+        return super().execute(statement, values)
+
+    def rows(self, statement: sa.Executable, values: Values | Sequence[Values]) -> Sequence[Row]:
+        """A statement given as text must touch no record's table."""
+        self._added.before(statement)
+        return super().rows(statement, values)
 
     def add(self, record: R, **columns: Any) -> R:
         """Insert a record, with any columns that it has no field for."""
-        values = vars(record)
-        fields = {name: values[name] for name in selects.field_names(type(record))}
-        self.insert(selects.table_of(type(record)), fields | columns)
+        kind, values = type(record), vars(record)
+        row = {name: values[name] for name in selects.field_names(kind)} | columns
+        self._added.add(selects.table_of(kind), row[selects.key_name(kind)], row)
         return record
 
     def insert(self, table: sa.Table, rows: Values | Sequence[Values]) -> None:
@@ -64,8 +79,8 @@ class Writer(Reader):
         return record.model_copy(update={name: changes[name] for name in changes.keys() & vars(record)})
 
     def update_by_key(self, kind: type[Record], key: str | int, /, **changes: Any) -> None:
-        if changes:
-            self.rows(_update(kind), changes | {"record_key": key})
+        if changes and not self._added.change(selects.table_of(kind), key, changes):
+            super().rows(_update(kind), changes | {"record_key": key})
 
     def delete(self, table: sa.Table, *conditions: sa.ColumnElement[bool]) -> int:
         """Delete rows, release the chunks that they refer to, and count them."""
@@ -80,7 +95,7 @@ class Writer(Reader):
 
     def pin(self, holder_id: str, *capture_ids: str | None) -> None:
         """Keep captures whole for as long as the record that holds them as evidence."""
-        pinned = {None, *self.execute(_PINNED, {"holder": holder_id}).scalars()}
+        pinned = {None, *(row[0] for row in self.rows(_PINNED, {"holder": holder_id}))}
         self.insert(
             pins, [{"holder_id": holder_id, "capture_id": each} for each in set(capture_ids) - pinned]
         )
@@ -97,6 +112,10 @@ class Writer(Reader):
         return self.last_seq
 
     def flush(self) -> None:
+        self._added.before_any(changing=False)
         self.chunks.flush()
         if (self.last_seq, self.chunks.last_id) != self._began:
             self.rows(_SET_HEAD, {"last_seq": self.last_seq, "last_chunk": self.chunks.last_id})
+
+    def _insert_now(self, table: sa.Table, rows: list[Values]) -> None:
+        super().rows(_insert(table), rows)

@@ -57,7 +57,7 @@ def drop_turns(writer: Writer, ids: Sequence[str]) -> Deleted:
         if turn.usage is not None:
             gone[turn.session_id] = gone.get(turn.session_id, Usage()) + turn.usage
     for session in writer.find(Session, id=list(gone)):
-        writer.update(session, **dict((session.usage or Usage()) - gone[session.id]))
+        writer.update(session, **session.counts_with(None, gone[session.id]))
     return delete_records(writer, turns, ids)
 
 

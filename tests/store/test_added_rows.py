@@ -1,0 +1,88 @@
+"""A transaction holds new rows back, and nothing that it runs can tell."""
+
+from contextlib import closing
+
+import pytest
+import sqlalchemy as sa
+
+from turngraph.model.base import now
+from turngraph.model.records import Session
+from turngraph.store.store import Store
+from turngraph.store.tables.runtime import aliases, sessions
+
+pytestmark = pytest.mark.both_engines
+
+OTHER = sessions.alias()
+COUNTS = {
+    "a bare count": sa.select(sa.func.count()).select_from(sessions),
+    "a column": sa.select(sa.func.count(sessions.c.id)),
+    "an alias": sa.select(sa.func.count(OTHER.c.id)),
+    "a bare alias": sa.select(sa.func.count()).select_from(OTHER),
+    "a subquery": sa.select(sa.func.count()).select_from(sa.select(sessions.c.id).subquery()),
+    "a join": sa.select(sa.func.count()).select_from(aliases.join(OTHER, sa.true())),
+    "an exists": sa.select(sa.func.count()).select_from(aliases).where(sa.exists().where(OTHER.c.id == "s")),
+    "a union": sa.union(sa.select(sa.func.count(OTHER.c.id)), sa.select(sa.func.count(aliases.c.id))),
+}
+
+
+@pytest.fixture
+def store(store_location):
+    with closing(Store(store_location)) as store:
+        yield store
+
+
+def session(session_id="s", **fields):
+    return Session(id=session_id, at=now(), last_active_at=now(), **fields)
+
+
+@pytest.mark.parametrize("run", ["rows", "execute"])
+def test_any_statement_sees_an_added_row(store, run):
+    for name, count in COUNTS.items():
+        with store.write() as writer:
+            writer.delete(sessions)
+            writer.delete(aliases)
+            writer.insert(aliases, {"alias": "a", "id": "b"})
+            writer.add(session())
+
+            assert [tuple(row) for row in getattr(writer, run)(count, {})] == [(1,)], name
+
+
+def test_a_row_reads_as_it_was_last_changed_whichever_way(store):
+    with store.write() as writer:
+        record = writer.add(session(name="added"))
+        writer.update(record, name="held", stored_at=now())
+        assert writer.get(Session, "s").name == writer.first(Session).name == "held"
+
+        writer.update(record, cwd="/inserted")
+        assert writer.get(Session, "s") == writer.first(Session)
+        assert writer.get(Session, "s").cwd == "/inserted"
+
+        for run, name in ((writer.rows, "prepared"), (writer.execute, "executed")):
+            writer.add(session(name))
+            run(sessions.update(), {"name": name})
+            assert writer.get(Session, name).name == name
+
+        writer.add(session("doomed"))
+        writer.delete(sessions, sessions.c.id == "doomed")
+        assert writer.get(Session, "doomed") is None
+
+
+def test_rows_with_different_columns_and_odd_text_are_all_stored(store):
+    with store.write() as writer:
+        for number in range(2500):
+            writer.add(session(f"s{number}"), **({"stored_at": now()} if number % 700 == 0 else {}))
+        writer.update_by_key(Session, "s2499", name="nul \x00 half \ud83d")
+        assert writer.get(Session, "s2499").name.startswith("nul ")
+
+    with store.read() as reader:
+        assert reader.count(Session) == 2500
+        assert reader.get(Session, "s2499").name == "nul \ufffd half \ufffd"
+
+
+def test_a_key_added_twice_fails_the_transaction(store):
+    with pytest.raises(sa.exc.IntegrityError), store.write() as writer:
+        writer.add(session(name="first"))
+        writer.add(session(name="second"))
+
+    with store.read() as reader:
+        assert reader.count(Session) == 0
