@@ -14,7 +14,6 @@ from turngraph.model.kinds import PartKind
 from turngraph.model.records import Message
 from turngraph.store.content import encode_parts
 from turngraph.store.pieces import Piece
-from turngraph.store.search_index import index_chunk
 from turngraph.store.writer import Writer
 
 
@@ -42,11 +41,9 @@ def add_message(
     The tool calls of a reply that was not `delivered` whole never reached the agent, and make no rows.
     """
     content = content or writer.chunks.splitter.split(encode_parts(parts)).root
-    last_chunk = writer.chunks.last_id
     (chunk,) = writer.chunks.put_pieces([content])
-    index_chunk(writer, chunk, parts, is_new=chunk > last_chunk)
     message = Message(id=new_id("m"), role=role, chunk=chunk, dialect=dialect, **vars(place))
-    writer.add(message, weight=content.size)
+    writer.add_message(message, parts, weight=content.size)
     if delivered:
         tool_calls.pair(writer, message, parts)
     return message

@@ -14,7 +14,7 @@ from turngraph.model.records import Capture, Message, ToolCall, Turn
 from turngraph.model.usage import Usage
 from turngraph.store.content import encode_parts
 from turngraph.store.markers import note_maker
-from turngraph.store.search_index import index_chunk, unindex_messages
+from turngraph.store.search_index import index_chunks, unindex_messages
 from turngraph.store.tables.reports import Report
 from turngraph.store.tables.runtime import messages
 from turngraph.store.writer import Writer
@@ -55,7 +55,7 @@ def store_reply(writer: Writer, turn: Turn, report: Report, parts: Sequence[Part
         content = encode_parts(parts)
         if (chunk := writer.chunks.put(content)) != message.chunk:
             unindex_messages(writer, [messages.c.id == message.id])
-            index_chunk(writer, chunk, parts)
+            index_chunks(writer, {chunk: parts})
         writer.chunks.release(message.chunk)
         message = writer.update(message, chunk=chunk, weight=len(content))
         opened = {

@@ -54,7 +54,7 @@ def repeats_results(writer: Writer, session_id: str, parts: Sequence[Part]) -> b
 
     def is_known(part: Part) -> bool:
         calls = calls_like(writer, session_id, part)
-        return bool(calls) and calls[0].result_key == key_of(part.text) and not _awaiting(calls)
+        return bool(calls) and not _awaiting(calls) and calls[0].result_key == key_of(part.text)
 
     return (
         bool(parts) and all(part.kind is PartKind.TOOL_RESULT for part in parts) and all(map(is_known, parts))

@@ -95,7 +95,10 @@ class Transaction:
         at = event.at or now()
         session = self.sessions.open(event.session, at)
         turn_id = self._turn_id(session, event.turn)
-        event = event.model_copy(update={"at": at, "turn": turn_id, "origin": event.origin or self._origin})
+        if not (event.at and event.origin and event.turn == turn_id):
+            event = event.model_copy(
+                update={"at": at, "turn": turn_id, "origin": event.origin or self._origin}
+            )
         applying = Applying(self, session, event, event.data, self.writer.next_seq(), at, turn_id)
         receipt = Receipt(applying.seq)
         event_type = self.registry.types.get(event.type)

@@ -37,6 +37,7 @@ _FOLDER = re.compile(
     r"|I'm currently working in the directory: ([^\n]+)"
     r"|Workspace Directories:\*\*\s+- ([^\n]+)"
 )
+_FOLDER_HINTS = ("<cwd>", "orking directory: ", "working in the directory: ", "Workspace Directories:")
 _ABSOLUTE_PATH = re.compile(r"/|~|[A-Za-z]:[\\/]|\\\\")
 
 _DECLARED_PURPOSES = {
@@ -167,9 +168,9 @@ def _folder(request: Request, prompts: list[str]) -> str | None:
     ]
     for text in (*injected, *prompts):
         # The regular expression alone would cost more than the rest of a call's recording.
-        for hint in ("<cwd>", "orking directory: ", "working in the directory: ", "Workspace Directories:"):
+        for hint in filter(text.__contains__, _FOLDER_HINTS):
             at = text.rfind(hint)
-            found = _FOLDER.search(text, max(0, at - 20), at + 1000) if at >= 0 else None
+            found = _FOLDER.search(text, max(0, at - 20), at + 1000)
             if found and _ABSOLUTE_PATH.match(folder := found[found.lastindex or 0].strip()):
                 return folder
     return None

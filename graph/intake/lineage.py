@@ -30,7 +30,7 @@ def retried_turn(
     reader: Reader, sent: SentRequest, session_id: str | None, at: datetime, purpose: Purpose
 ) -> Turn | None:
     """The turn that sent this same conversation and failed."""
-    same = reader.find(Turn, Order.NEWEST_FIRST, 200, history_key=sent.history_key())
+    same = reader.find(Turn, Order.NEWEST_FIRST, 200, history_key=sent.whole_history_key)
     failed = [
         turn
         for turn in same

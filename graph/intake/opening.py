@@ -177,7 +177,7 @@ def _add_turn(
         previous_id=previous.id if previous else None,
         first_seq=seq,
         history_length=len(sent),
-        history_key=sent.history_key(),
+        history_key=sent.whole_history_key,
         prompt_key=sent.prompt_key,
         anonymous=anonymous,
         extends_previous=previous.prompt_key == sent.prompt_key and extends(sent, previous)

@@ -83,7 +83,11 @@ class SentRequest:
         last = self.message(len(self) - 1) if len(self) else None
         return text_of(last.parts) if last and last.role == "assistant" else ""
 
-    def history_key(self, length: int | None = None) -> int:
+    @cached_property
+    def whole_history_key(self) -> int:
+        return self.history_key(len(self))
+
+    def history_key(self, length: int) -> int:
         """A fingerprint of the first messages, cache markers aside."""
         if not self._digests:
             return key_from(self.layout.root.digest)

@@ -11,6 +11,7 @@ StoredItem = bytes | int | tuple[int, int, int]
 _BRANCH, _COMPRESSED = 1, 2
 # Level 6 saves 2% of the store, and takes three times as long.
 _LEVEL = 3
+_SMALLEST_COMPRESSED = 256
 _encode_items = msgspec.msgpack.Encoder().encode
 _decode_items = msgspec.msgpack.Decoder(list[StoredItem]).decode
 
@@ -26,7 +27,7 @@ _codec = _Codec()
 
 def pack(content: bytes | list[StoredItem]) -> bytes:
     flags, data = (0, content) if isinstance(content, bytes) else (_BRANCH, _encode_items(content))
-    if len(data) > 96 and len(compressed := _codec.compress(data)) < len(data):
+    if len(data) >= _SMALLEST_COMPRESSED and len(compressed := _codec.compress(data)) < len(data):
         flags, data = flags | _COMPRESSED, compressed
     return bytes([flags]) + data
 

@@ -1,6 +1,6 @@
 """Keeps the full-text index in step with messages. A chunk is in it once, while any message holds it."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import sqlalchemy as sa
@@ -58,10 +58,12 @@ def searchable_text(parts: Sequence[Part]) -> str:
     return mask("\n".join(filter(None, map(_part_text, parts))))
 
 
-def index_chunk(writer: Reader, chunk: int, parts: Sequence[Part], *, is_new: bool = False) -> None:
-    """Call it just before adding a message that holds the chunk, with the parts that the chunk reads as."""
-    if is_new or not writer.rows(_HOLDER, {"chunk": chunk}):
-        writer.rows(_STATEMENTS[writer.engine_name].add, {"chunk": chunk, "terms": _terms(parts)})
+def index_chunks(writer: Reader, parts: Mapping[int, Sequence[Part]]) -> None:
+    """Call it just before messages come to hold these chunks, with the parts that each chunk reads as."""
+    unheld = [chunk for chunk in sorted(parts) if not writer.rows(_HOLDER, {"chunk": chunk})]
+    for batch in in_batches(unheld, 100):
+        rows = [{"chunk": chunk, "terms": _terms(parts[chunk])} for chunk in batch]
+        writer.rows(_STATEMENTS[writer.engine_name].add, rows)
 
 
 def unindex_messages(writer: Reader, conditions: Sequence[sa.ColumnElement[bool]]) -> None:

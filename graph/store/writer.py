@@ -7,12 +7,14 @@ from typing import Any, TypeVar
 import sqlalchemy as sa
 
 from turngraph.model.base import Record
+from turngraph.model.conversation import Part
+from turngraph.model.records import Message
 from turngraph.store import selects
 from turngraph.store.added_rows import AddedRows
 from turngraph.store.chunks import ChunkWriter
 from turngraph.store.prepared import Row, Values
 from turngraph.store.reader import Reader
-from turngraph.store.search_index import unindex_messages
+from turngraph.store.search_index import index_chunks, unindex_messages
 from turngraph.store.splitting import Splitter
 from turngraph.store.tables.log import head, seen_events
 from turngraph.store.tables.runtime import messages, pins
@@ -44,6 +46,7 @@ class Writer(Reader):
     def __init__(self, connection: sa.Connection, splitter: Splitter) -> None:
         super().__init__(lambda: connection, connection.dialect.name)
         self._added = AddedRows(self._insert_now)
+        self._unindexed: dict[int, Sequence[Part]] = {}
         self._began = tuple(self.rows(_LOCK_HEAD, {})[0])
         self.last_seq: int = self._began[0]
         self.chunks = ChunkWriter(super().rows, splitter, self._began[1])
@@ -67,6 +70,11 @@ class Writer(Reader):
         row = {name: values[name] for name in selects.field_names(kind)} | columns
         self._added.add(selects.table_of(kind), row[selects.key_name(kind)], row)
         return record
+
+    def add_message(self, message: Message, parts: Sequence[Part], **columns: Any) -> None:
+        """`parts` is what its chunk reads as. It enters the search index when its row is inserted."""
+        self.add(message, **columns)
+        self._unindexed.setdefault(message.chunk, parts)
 
     def insert(self, table: sa.Table, rows: Values | Sequence[Values]) -> None:
         if rows:
@@ -118,4 +126,7 @@ class Writer(Reader):
             self.rows(_SET_HEAD, {"last_seq": self.last_seq, "last_chunk": self.chunks.last_id})
 
     def _insert_now(self, table: sa.Table, rows: list[Values]) -> None:
+        if table is messages:
+            unindexed, self._unindexed = self._unindexed, {}
+            index_chunks(self, unindexed)
         super().rows(_insert(table), rows)

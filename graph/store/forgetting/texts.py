@@ -16,7 +16,7 @@ from turngraph.store.columns import metadata
 from turngraph.store.content import Head, decode_parts
 from turngraph.store.pieces import leaf
 from turngraph.store.reader import Reader
-from turngraph.store.search_index import index_chunk, unindex_messages
+from turngraph.store.search_index import index_chunks, unindex_messages
 from turngraph.store.tables.content import chunks
 from turngraph.store.tables.log import entries
 from turngraph.store.tables.runtime import captures, messages, sessions
@@ -107,4 +107,4 @@ def _swap(writer: Writer, old_chunk: int, body: bytes, *, whole: bool) -> int:
 def _reindex(writer: Writer, message_id: str, chunk: int, body: bytes) -> None:
     if message := writer.get(Message, message_id):
         unindex_messages(writer, [messages.c.id == message_id])
-        index_chunk(writer, chunk, decode_parts(message.dialect, body))
+        index_chunks(writer, {chunk: decode_parts(message.dialect, body)})
