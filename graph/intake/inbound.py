@@ -11,7 +11,7 @@ from turngraph.intake.call import Call
 from turngraph.intake.recorder import Recorder
 from turngraph.model import limits
 
-_WAIT_STEPS, _WAIT_STEP_SECONDS = 100, 0.02
+_WAIT_STEPS, _WAIT_STEP_SECONDS = 200, 0.01
 _STALLED_SECONDS = 1.0
 _QUEUE_FULL = "The recorder's queue was full."
 

@@ -1,6 +1,7 @@
 """The proxy's connections to its upstreams."""
 
 import ssl
+from collections import deque
 from collections.abc import AsyncIterator
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -73,13 +74,20 @@ class Outbound:
 async def frames_of(response: aiohttp.ClientResponse) -> AsyncIterator[bytes]:
     """The body as it comes. What came before a cut is given before the cut is raised."""
     try:
-        while frame := await response.content.readany():
+        while frame := await _joined(response.content).readany():
             yield frame
     except aiohttp.ClientError:
         # Once the connection breaks, aiohttp's public reads raise and hide what is still buffered.
         if rest := response.content._read_nowait(-1):
             yield rest
         raise
+
+
+def _joined(content: aiohttp.StreamReader) -> aiohttp.StreamReader:
+    """aiohttp runs its parser again for each chunk that it hands over, and a stream has one per event."""
+    if len(chunks := getattr(content, "_buffer", ())) > 1:
+        content._buffer = deque([b"".join(chunks)])
+    return content
 
 
 def _tls_context(ca_bundle: Path | None) -> ssl.SSLContext:

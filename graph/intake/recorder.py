@@ -9,6 +9,7 @@ from datetime import timedelta
 from turngraph.dispatch.dispatcher import Dispatcher
 from turngraph.intake.budget import Budget
 from turngraph.intake.call import Call, Ending
+from turngraph.intake.pace import Pace
 from turngraph.intake.recording import LEASE, Recording, Step, Written, write_steps
 from turngraph.model import limits
 from turngraph.model.kinds import Outcome
@@ -21,9 +22,7 @@ logger = logging.getLogger("turngraph")
 # Calls that come this close together share a transaction, and the disk's sync.
 _LINGER_SECONDS = 0.1
 _CALLS_WORTH_A_SYNC = 16
-# A longer transaction costs less for each call, but keeps other writers waiting.
-_TRANSACTION_SECONDS = 0.25
-_FEWEST_STEPS, _MOST_STEPS = 32, 256
+_GLANCE_SECONDS, _MOST_GLANCES = 0.03, 12
 _LONGEST_QUERY_WAIT_SECONDS = 5.0
 # Ended calls that can be written well within that wait.
 _LONGEST_BACKLOG = 300
@@ -54,7 +53,7 @@ class Recorder:
         self._in_doubt: dict[Recording, Written] = {}
         self._changed = threading.Condition()
         self._rounds_asked = self._rounds_done = 0
-        self._steps_at_once = _FEWEST_STEPS
+        self._pace = Pace()
         self._stopping = False
         self._thread: threading.Thread | None = None
 
@@ -104,7 +103,7 @@ class Recorder:
             if call.id in self._active:
                 self._ended.add(call.id)
             call.end(ending, problem)
-            if len(self._ended) == _CALLS_WORTH_A_SYNC:
+            if self.is_behind:
                 with self._changed:
                     self._changed.notify_all()
 
@@ -153,16 +152,29 @@ class Recorder:
     def _is_due(self) -> bool:
         return self._is_wanted() or (len(self._ended) >= _CALLS_WORTH_A_SYNC and not self.outage)
 
+    def _give_way(self) -> None:
+        """Let a rush of calls pass first. Two threads that fight for the interpreter slow each other."""
+        with self._changed:
+            for _ in range(_MOST_GLANCES):
+                waiting = len(self._ended)
+                if (
+                    waiting < _CALLS_WORTH_A_SYNC
+                    or self._changed.wait_for(lambda: self.is_behind or self._is_wanted(), _GLANCE_SECONDS)
+                    or self._pace.keeps_up_with(len(self._ended) - waiting, _GLANCE_SECONDS)
+                ):
+                    return
+
     def _write_round(self, recordings: list[Recording], *, eager: bool) -> None:
         try:
             self._settle_doubts()
             steps = [step for recording in recordings for step in self._steps_of(recording, eager)]
             steps.sort(key=lambda step: step.happened)
-            while batch := steps[: self._steps_at_once]:
+            while batch := steps[: self._pace.steps_per_transaction]:
                 del steps[: len(batch)]
+                self._give_way()
                 began = time.monotonic()
                 self._write(batch)
-                self._note_pace(len(batch), time.monotonic() - began)
+                self._pace.note(len(batch), time.monotonic() - began)
                 self._note_outage(None)
                 self._release([step.recording for step in batch])
             # With no call to write, only a trial can tell that the store is back.
@@ -177,10 +189,6 @@ class Recorder:
                 if call.ending and (self._stopping or waited > self.lease):
                     self._lose(recording, error.message)
         self._release(recordings)
-
-    def _note_pace(self, steps: int, seconds: float) -> None:
-        fitting = int(steps * _TRANSACTION_SECONDS / max(seconds, 1e-6))
-        self._steps_at_once = min(max(fitting, _FEWEST_STEPS), _MOST_STEPS)
 
     def _settle_doubts(self) -> None:
         """A connection can break after the database has committed, and writing again would count twice."""
