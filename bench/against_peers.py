@@ -1,6 +1,7 @@
 """Latency, disk, start, memory and queries, beside Phoenix, claude-tap and mitmdump."""
 
 import json
+import signal
 import statistics
 import subprocess
 import time
@@ -66,18 +67,21 @@ def spacing(subjects: Subjects) -> Iterator[Row]:
 
 def phoenix(subjects: Subjects) -> Iterator[Row]:
     spans = _spans(subjects)
-    # One slow moment of the machine can double a run of a few seconds, where Phoenix's averages it out.
-    our_runs = []
-    for name in ("first", "second"):
-        with subjects.turngraph(name) as server:
-            our_runs.append(record_workload(server))
+    # The machine's speed drifts, and Phoenix's long run averages that out. Ours is taken on both sides of it.
+    our_runs = [_record_anew(subjects, name) for name in ("first", "second")]
     with ExitStack() as stack:
         ours = stack.enter_context(subjects.turngraph("base"))
-        # Before Phoenix starts, since it goes on working for a while after its first answer.
-        our_seconds = statistics.median([*our_runs, record_workload(ours)])
+        our_runs.append(record_workload(ours))
         theirs = stack.enter_context(subjects.phoenix())
         their_seconds = _load_spans(theirs.client(), spans, "calls", CALLS)
-        yield ratio("Until all are queryable", our_seconds, their_seconds, 0.1, "s", "Phoenix")
+        # Stopped, since it goes on working for a while after its last answer.
+        theirs.process.send_signal(signal.SIGSTOP)
+        stack.callback(theirs.process.send_signal, signal.SIGCONT)
+        our_runs += [_record_anew(subjects, name) for name in ("fourth", "fifth", "sixth")]
+        theirs.process.send_signal(signal.SIGCONT)
+        yield ratio(
+            "Until all are queryable", statistics.median(our_runs), their_seconds, 0.1, "s", "Phoenix"
+        )
         record_refusals(ours)
         _load_spans(theirs.client(), spans, "refusals", CALLS + len(refusals()))
         asked = {"ours": queries.of_turngraph(ours.client()), "theirs": queries.of_phoenix(theirs.client())}
@@ -102,6 +106,11 @@ def record_workload(server: Running) -> float:
         list(pool.map(lambda session: list(map(session[0].call, session[1])), sessions))
     _wait_until(lambda: queries.turngraph_calls(sessions[0][0]) >= CALLS)
     return time.perf_counter() - began
+
+
+def _record_anew(subjects: Subjects, name: str) -> float:
+    with subjects.turngraph(name) as server:
+        return record_workload(server)
 
 
 def record_refusals(server: Running) -> None:

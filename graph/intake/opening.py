@@ -10,7 +10,7 @@ from turngraph.dispatch.messages import Place, add_message
 from turngraph.dispatch.sessions import OpenSession
 from turngraph.dispatch.transaction import Transaction
 from turngraph.intake.call import SESSION_HEADER, Call
-from turngraph.intake.clients import ClientInfo, identify
+from turngraph.intake.clients import ClientInfo
 from turngraph.intake.compaction import across_compaction
 from turngraph.intake.lineage import Lineage, extends, retried_turn, trace
 from turngraph.intake.sent import SentRequest
@@ -25,8 +25,7 @@ from turngraph.store.writer import Writer
 
 
 def open_call(transaction: Transaction, call: Call, sent: SentRequest, lease_until: datetime) -> Capture:
-    writer, request = transaction.writer, sent.request
-    client = identify(sent.head.headers, sent.outline)
+    writer, request, client = transaction.writer, sent.request, sent.client
     purpose = sent.purpose if sent.purpose is Purpose.TOKEN_COUNT else client.purpose or sent.purpose
     named_id, parent_id = _named_session(sent.head.headers, client)
     session = transaction.sessions.open(named_id, call.at) if named_id else None

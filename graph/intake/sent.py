@@ -1,13 +1,14 @@
 """A request as the recorder reads it: its head whole, and only those messages that are asked for."""
 
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from turngraph.dialects.base import Dialect
 from turngraph.dialects.registry import recognise
 from turngraph.intake.call import Call
+from turngraph.intake.clients import identify
 from turngraph.intake.encodings import Decoder, Undecodable
 from turngraph.model import jsondata, limits
 from turngraph.model.conversation import Request, Utterance
@@ -48,11 +49,12 @@ class SentRequest:
         recognised = None if raw else recognise(call.method, path_of(self.url))
         self.dialect: Dialect | None = recognised[0] if recognised else None
         self.purpose = recognised[1] if recognised else Purpose.AUXILIARY
-        self._elements: list[Element] = (
+        self._elements: Sequence[Element] = (
             self.layout.elements.get(self.dialect.history_key, []) if self.dialect else []
         )
         # Its `messages` are empty where the list was cut into elements.
         self.request = self._read_head()
+        self.client = identify(self.head.headers, self._outline())
 
     def __len__(self) -> int:
         return len(self._digests)
@@ -70,8 +72,7 @@ class SentRequest:
         """The piece that the body shares with this message, if the message is an element of a list."""
         return self._elements[index].plain if self._elements else None
 
-    @cached_property
-    def outline(self) -> Request | None:
+    def _outline(self) -> Request | None:
         """The request with only its first few messages and its last two."""
         every = range(len(self))
         shown = sorted({*every[:_OPENING_MESSAGES], *every[-2:]})

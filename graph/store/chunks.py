@@ -110,7 +110,8 @@ class ChunkWriter(ChunkReader):
         # Stored bytes that this transaction added; the difference across a `put` is its weight.
         self.added_bytes = 0
         self._ids: dict[bytes, int] = {}
-        self._absent: set[bytes] = set()
+        # Pieces that were looked up in vain. Leaves are packed there and then, which is quicker in a row.
+        self._absent: dict[bytes, bytes | None] = {}
         self._expected: list[Piece] = []
         self._new: dict[int, tuple[Piece, bytes]] = {}
         self._refs: Counter[int] = Counter()
@@ -166,13 +167,16 @@ class ChunkWriter(ChunkReader):
             for digests in in_batches(level):
                 self._ids.update(map(tuple, self._execute(_BY_DIGEST, {"ids": digests})))
             missing = [piece for digest, piece in level.items() if digest not in self._ids]
-            self._absent.update(piece.digest for piece in missing)
+            for piece in missing:
+                self._absent[piece.digest] = packing.pack(piece.data) if piece.items is None else None
             items = [item for piece in missing for item in piece.items or () if not isinstance(item, bytes)]
             pieces = [item.piece if isinstance(item, Excerpt) else item for item in items]
 
     def _id_of(self, piece: Piece) -> int:
         if piece.digest not in self._ids:
-            packed = packing.pack(piece.data if piece.items is None else list(map(self._stored, piece.items)))
+            packed = self._absent.pop(piece.digest) or packing.pack(
+                list(map(self._stored, piece.items or ()))
+            )
             self.last_id += 1
             self._ids[piece.digest] = self.last_id
             self._new[self.last_id] = (piece, packed)

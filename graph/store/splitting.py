@@ -8,7 +8,7 @@ import json
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from turngraph.model.limits import MIB
 from turngraph.model.stand_ins import edited
@@ -35,6 +35,7 @@ _CACHE_MARKER = re.compile(rb",\s*" + _MARKER + rb"|" + _MARKER + rb"\s*,\s*")
 _skip_value = json.JSONDecoder(strict=False, parse_int=len, parse_float=len).raw_decode
 
 
+_Extent = Literal["element", "group", "list"]
 _NOTHING = leaf(b"")
 
 
@@ -46,7 +47,7 @@ class Element(NamedTuple):
 
 
 class _Run(NamedTuple):
-    """A stretch of a list, with the separator before it: one element, or a whole group of them."""
+    """A stretch of a list: an element or a group of them, with the separator before it, or the whole list."""
 
     sent: bytes
     elements: Sequence[Element]
@@ -59,7 +60,7 @@ class Layout:
     root: Piece
     # Where each top-level member's value lies, and the elements of those that are lists of objects.
     members: dict[str, slice] = field(default_factory=dict)
-    elements: dict[str, list[Element]] = field(default_factory=dict)
+    elements: dict[str, Sequence[Element]] = field(default_factory=dict)
 
 
 class _Scanner:
@@ -82,7 +83,7 @@ class Splitter:
     """Remembers recent elements, so that a history sent again is compared rather than parsed and hashed."""
 
     def __init__(self) -> None:
-        self._recent: dict[tuple[bytes, bool], _Run] = {}
+        self._recent: dict[tuple[bytes, _Extent], _Run] = {}
         self._remembered_bytes = 0
 
     def forget(self) -> None:
@@ -107,7 +108,7 @@ class Splitter:
         while member := _MEMBER.match(body, at):
             name, start = member[1].decode("latin-1"), member.end()
             items.append(body[at:start])
-            value: list[Item]
+            value: Sequence[Item]
             if _LIST_OF_OBJECTS.match(body, start):
                 elements, value, at = self._list(body, scanner, start)
                 if depth == 1:
@@ -124,44 +125,51 @@ class Splitter:
         end = _end_of(_OBJECT_END, body, at)
         return [*items, body[at:end]], end
 
-    def _list(self, body: bytes, scanner: _Scanner, start: int) -> tuple[list[Element], list[Item], int]:
+    def _list(
+        self, body: bytes, scanner: _Scanner, start: int
+    ) -> tuple[Sequence[Element], Sequence[Item], int]:
+        if known := self._recalled(body, start, "list"):
+            return known.elements, known.items, start + len(known.sent)
+        remembered_before = self._remembered_bytes
         elements: list[Element] = []
         groups: list[Piece] = []
         runs: list[_Run] = []
         at = start + 1
         while gap := _BEFORE_ELEMENT.match(body, at):
-            run = (None if runs else self._recalled(body, at, whole_group=True)) or self._recalled(body, at)
+            run = (None if runs else self._recalled(body, at, "group")) or self._recalled(body, at, "element")
             if run is None:
                 element = _without_markers(body[gap.end() : (end := scanner.end_of_value(gap.end()))])
-                run = self._remember(
-                    body, at, _Run(body[at:end], (element,), (body[at : gap.end()], *element.items))
-                )
+                run = _Run(body[at:end], (element,), (body[at : gap.end()], *element.items))
+                self._remember(body, at, "element", run)
             elements += run.elements
             at += len(run.sent)
             runs.append(run)
             if run.group is None and _ends_group(run.elements[0].plain, len(runs)):
-                whole = _as_one(runs)
-                run = self._remember(body, at - len(whole.sent), whole)
+                run = _as_one(runs)
+                self._remember(body, at - len(run.sent), "group", run)
             if run.group is not None:
                 groups.append(run.group)
                 runs = []
         rest = [item for run in runs for item in run.items]
         end = _end_of(_LIST_END, body, at)
-        items = [*_nested(groups), *([branch(rest)] if len(runs) > _MOST_INLINE else rest)]
-        return elements, [b"[", *items, body[at:end]], end
+        tail: Sequence[Item] = [branch(rest)] if len(runs) > _MOST_INLINE else rest
+        items: list[Item] = [b"[", *_nested(groups), *tail, body[at:end]]
+        # One that holds nothing new, as a list of tools, will come again. A history will have grown.
+        if self._remembered_bytes == remembered_before:
+            self._remember(body, start, "list", _Run(body[start:end], elements, items))
+        return elements, items, end
 
-    def _recalled(self, body: bytes, at: int, *, whole_group: bool = False) -> _Run | None:
-        known = self._recent.get((body[at : at + _LOOKAHEAD], whole_group))
+    def _recalled(self, body: bytes, at: int, extent: _Extent) -> _Run | None:
+        known = self._recent.get((body[at : at + _LOOKAHEAD], extent))
         return known if known is not None and body.startswith(known.sent, at) else None
 
-    def _remember(self, body: bytes, at: int, run: _Run) -> _Run:
-        # Only an object is sure to end where it did before: 12 also begins 123.
-        if run.sent.endswith(b"}") and len(run.sent) < _MEMORY_BYTES // 4:
+    def _remember(self, body: bytes, at: int, extent: _Extent, run: _Run) -> None:
+        # Only an object or a list is sure to end where it did before: 12 also begins 123.
+        if run.sent.endswith((b"}", b"]")) and len(run.sent) < _MEMORY_BYTES // 4:
             self._remembered_bytes += 2 * len(run.sent) + 4 * _LOOKAHEAD
             if self._remembered_bytes > _MEMORY_BYTES:
-                self._recent, self._remembered_bytes = {}, 0
-            self._recent[body[at : at + _LOOKAHEAD], run.group is not None] = run
-        return run
+                self.forget()
+            self._recent[body[at : at + _LOOKAHEAD], extent] = run
 
 
 def _end_of(closing: re.Pattern[bytes], body: bytes, at: int) -> int:
