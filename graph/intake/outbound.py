@@ -85,6 +85,7 @@ async def frames_of(response: aiohttp.ClientResponse) -> AsyncIterator[bytes]:
 
 def _joined(content: aiohttp.StreamReader) -> aiohttp.StreamReader:
     """aiohttp runs its parser again for each chunk that it hands over, and a stream has one per event."""
+    # The buffer is private: without it, reads are only slower.
     if len(chunks := getattr(content, "_buffer", ())) > 1:
         content._buffer = deque([b"".join(chunks)])
     return content

@@ -22,11 +22,12 @@ logger = logging.getLogger("turngraph")
 # Calls that come this close together share a transaction, and the disk's sync.
 _LINGER_SECONDS = 0.1
 _CALLS_WORTH_A_SYNC = 16
+# How often a rush of calls is looked at, and for how long it may put off a transaction.
 _GLANCE_SECONDS, _MOST_GLANCES = 0.03, 12
 _LONGEST_QUERY_WAIT_SECONDS = 5.0
 # Ended calls that can be written well within that wait.
 _LONGEST_BACKLOG = 300
-# Fewer may hold much memory without any fault of the recorder's.
+# A shorter one that fills the memory has large bodies, and is no sign of a slow recorder.
 _SHORTEST_BACKLOG = 64
 # While the store is out, how often it is tried, and how long a query waits for one more try.
 _RETRY_SECONDS = 0.5

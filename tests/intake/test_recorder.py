@@ -1,3 +1,4 @@
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
 from support.incidents import outcomes, recorder_of
@@ -5,6 +6,7 @@ from support.pruning import fail, work
 from support.service import eventually
 from turngraph.intake import recorder
 from turngraph.store.failures import StoreUnavailable
+from turngraph.testing import Answer, Conversation
 
 
 def test_a_commit_whose_answer_was_lost_is_not_written_twice(service, monkeypatch):
@@ -41,3 +43,22 @@ def test_a_call_made_while_the_recorder_is_far_behind_is_still_answered_and_reco
 
     eventually(lambda: outcomes(service) == ["OK"] * 3)
     eventually(lambda: not running.is_behind)
+
+
+def test_a_rush_of_calls_is_recorded_whole_and_in_each_sessions_order(service):
+    sessions, turns = [f"rush-{number}" for number in range(6)], 20
+    service.provider.add(*[Answer("Go on.")] * (len(sessions) * turns))
+
+    def talk(session):
+        chat = Conversation("anthropic")
+        for number in range(turns):
+            service.call(chat.user(f"{session} {number}"), session=session)
+            chat.assistant(Answer("Go on."))
+
+    with ThreadPoolExecutor(len(sessions)) as pool:
+        list(pool.map(talk, sessions))
+
+    assert outcomes(service) == ["OK"] * (len(sessions) * turns)
+    for session in sessions:
+        said = [each["text"] for each in service.nodes("messages", "text", f'sessionId: "{session}"')]
+        assert said == [text for number in range(turns) for text in (f"{session} {number}", "Go on.")]

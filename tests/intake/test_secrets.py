@@ -14,6 +14,10 @@ from turngraph.testing import Answer, Conversation, Fault, Raw
 
 CREDENTIAL = "credential-" + "0123456789abcdef"
 OTHER_KEY = "sk-ant-" + "api03-" + "Z" * 40
+KEY_PREFIXES = (
+    *("sk-", "sk_live_", "sk_test_", "rk_live_", "xai-", "gsk_", "hf_", "npm_", "github_pat_", "glpat-"),
+    *("ya29.", "AIza", *(f"gh{kind}_" for kind in "pousr"), *(f"xox{kind}-" for kind in "abeprs")),
+)
 
 
 def everything_stored(runtime):
@@ -102,10 +106,19 @@ def test_any_other_key_is_stored_but_masked_on_every_read_even_in_slices(service
 
 @pytest.mark.parametrize(
     "key",
-    ["sk-proj-" + "a1_-" * 10, "AIza" + "b" * 35, "ghp_" + "c" * 36, "AKIA" + "D" * 16, "xoxb-" + "1-" * 15],
+    [
+        *(prefix + "c" * 36 for prefix in KEY_PREFIXES),
+        *("sk-proj-" + "a1_-" * 10, "xoxb-" + "1-" * 15, "AKIA" + "D" * 16, "ASIA" + "D" * 16),
+        ".".join(["eyJ" + "e" * 12] * 3),
+    ],
 )
 def test_key_shapes_are_masked_also_after_an_escape(key):
     assert mask(f"a={key} and \\n{key}") == "a=[masked] and \\n[masked]"
+
+
+@pytest.mark.parametrize("before", ["Bearer ", "-----BEGIN PRIVATE KEY-----"])
+def test_a_key_of_no_shape_is_masked_by_what_comes_before_it(before):
+    assert mask(before + "q" * 48) == before + "[masked]"
 
 
 @pytest.mark.parametrize(

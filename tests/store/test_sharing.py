@@ -5,6 +5,7 @@ import random
 
 import pytest
 
+from turngraph.store.splitting import Splitter
 from turngraph.store.store import Store
 
 
@@ -39,3 +40,18 @@ def test_a_call_costs_its_new_message_whatever_the_spacing(store_location, spaci
     store.close()
     # The new message is 1,000 random bytes; the rest is the lists that lead to it.
     assert 1000 < added < 2000
+
+
+def test_a_body_is_cut_the_same_whatever_was_cut_before_it():
+    tools = [{"name": f"tool_{number}", "description": "Does a thing. " * 30} for number in range(20)]
+    # These begin alike, so each is at first taken for the one before.
+    tool_lists = [tools, tools, tools, [*tools, {"name": "late"}], tools[:-1], tools[:-1], tools]
+    remembering = Splitter()
+
+    for turns, offered in enumerate(tool_lists, start=70):
+        body = json.dumps({"tools": offered} | history(turns)).encode()
+        cut, afresh = remembering.split(body), Splitter().split(body)
+
+        assert cut.root.digest == afresh.root.digest
+        assert cut.members == afresh.members
+        assert [len(cut.elements[name]) for name in ("tools", "messages")] == [len(offered), turns]
