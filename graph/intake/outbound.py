@@ -74,7 +74,7 @@ class Outbound:
 async def frames_of(response: aiohttp.ClientResponse) -> AsyncIterator[bytes]:
     """The body as it comes. What came before a cut is given before the cut is raised."""
     try:
-        while frame := await _joined(response.content).readany():
+        while frame := await _all_that_came(response.content):
             yield frame
     except aiohttp.ClientError:
         # Once the connection breaks, aiohttp's public reads raise and hide what is still buffered.
@@ -83,12 +83,13 @@ async def frames_of(response: aiohttp.ClientResponse) -> AsyncIterator[bytes]:
         raise
 
 
-def _joined(content: aiohttp.StreamReader) -> aiohttp.StreamReader:
+async def _all_that_came(content: aiohttp.StreamReader) -> bytes:
     """aiohttp runs its parser again for each chunk that it hands over, and a stream has one per event."""
+    first = await content.read(1)
     # The buffer is private: without it, reads are only slower.
     if len(chunks := getattr(content, "_buffer", ())) > 1:
         content._buffer = deque([b"".join(chunks)])
-    return content
+    return first if content.exception() else first + content.read_nowait()
 
 
 def _tls_context(ca_bundle: Path | None) -> ssl.SSLContext:

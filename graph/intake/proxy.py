@@ -42,7 +42,8 @@ class Proxy:
             for key, value in scope["headers"]
             if key != TOKEN_HEADER.encode()
         ]
-        if scope["type"] == "websocket" or dict(headers).get("upgrade", "").lower() == "websocket":
+        by_name = dict(headers)
+        if scope["type"] == "websocket" or by_name.get("upgrade", "").lower() == "websocket":
             # Codex falls back to HTTP at once on a 426, and retries for seconds on anything else.
             refusal = Refusal(
                 "NO_WEBSOCKET", "The proxy records HTTP only. Send the call again without an upgrade."
@@ -58,7 +59,7 @@ class Proxy:
             self._upstreams[name], _upstream_path(scope, name), scope["query_string"].decode("latin-1")
         )
         call = Call(name, scope["method"], url, headers, None)
-        body = InboundBody(self._recorder, receive, dict(headers))
+        body = InboundBody(self._recorder, receive, by_name)
         try:
             recorded = await body.read_for(call)
             await _until_client_leaves(self._forward(call, recorded, body, scope, send), body)

@@ -2,7 +2,9 @@
 
 import hmac
 import socket
+from collections.abc import Mapping
 from dataclasses import replace
+from functools import lru_cache
 from urllib.parse import urlsplit
 
 from starlette.requests import HTTPConnection
@@ -61,37 +63,39 @@ class AccessControl:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "lifespan":
-            connection = HTTPConnection(scope)
+            # Every proxied call waits for this, and Starlette's headers are searched anew for each name.
+            headers = {
+                name.decode("latin-1"): value.decode("latin-1") for name, value in reversed(scope["headers"])
+            }
             try:
-                self._check_host_and_origin(connection)
-                scope[_CALLER] = self._authorise(connection)
+                self._check_host_and_origin(headers)
+                scope[_CALLER] = self._authorise(scope, headers)
             except Refusal as refusal:
                 return await refusal_response(refusal)(scope, receive, send)
         await self._app(scope, receive, send)
 
-    def _check_host_and_origin(self, connection: HTTPConnection) -> None:
+    def _check_host_and_origin(self, headers: Mapping[str, str]) -> None:
         """A page on another site must not reach this server through its user's browser."""
-        host, origin = connection.headers.get("host", ""), connection.headers.get("origin")
+        host, origin = headers.get("host", ""), headers.get("origin")
         name = _hostname(host)
         is_own = name in self._hosts or is_loopback(name) or (self._on_every_interface and address_of(name))
         if not is_own and "*" not in self._hosts:
             message = f"This server is not called {name!r}. Use its address, or add --allow-host NAME."
             raise Refusal("FOREIGN_HOST", message, "Host")
-        embedded = connection.headers.get("sec-fetch-mode") == "no-cors"
-        from_elsewhere = embedded and connection.headers.get("sec-fetch-site") == "cross-site"
+        embedded = headers.get("sec-fetch-mode") == "no-cors"
+        from_elsewhere = embedded and headers.get("sec-fetch-site") == "cross-site"
         if from_elsewhere or (origin is not None and origin.partition("://")[2].lower() != host.lower()):
             raise Refusal(
                 "FOREIGN_ORIGIN", "Pages on other sites may not call this server. Use its own.", "Origin"
             )
 
-    def _authorise(self, connection: HTTPConnection) -> Caller | None:
-        path = connection.scope["path"].removeprefix(connection.scope.get("root_path", ""))
-        headers = connection.headers
+    def _authorise(self, scope: Scope, headers: Mapping[str, str]) -> Caller | None:
+        path = scope["path"].removeprefix(scope.get("root_path", ""))
         # The proxy's Authorization header belongs to the provider.
         is_proxy = path.startswith("/proxy/")
         token = headers.get(TOKEN_HEADER) if is_proxy else bearer(headers.get("authorization", ""))
         caller = caller_for(self._settings, token)
-        if caller is None and not _is_open(connection, path):
+        if caller is None and not _is_open(HTTPConnection(scope), path):
             header = f"{TOKEN_HEADER}: TOKEN" if is_proxy else "Authorization: Bearer TOKEN"
             raise Refusal(
                 "UNAUTHORIZED",
@@ -110,6 +114,7 @@ def _is_open(connection: HTTPConnection, path: str) -> bool:
     return path in ("", "/", "/healthz") or path.startswith("/static/")
 
 
+@lru_cache(64)
 def _hostname(host: str) -> str:
     try:
         return urlsplit(f"//{host}").hostname or ""

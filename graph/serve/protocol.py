@@ -31,6 +31,15 @@ class Protocol(HttpToolsProtocol):
         lines += (b"%s: %s" % header for header in self.headers if header[0] != b"upgrade")
         self._plain_head = b"\r\n".join([*lines, b"", b""])
 
+    def on_body(self, body: bytes) -> None:
+        # uvicorn's bytearray copies a piece twice. Added to empty bytes, a lone one is not copied at all.
+        cycle: Any = self.cycle
+        if not cycle.body:
+            cycle.body = b""
+        elif isinstance(cycle.body, bytes):
+            cycle.body = bytearray(cycle.body)
+        super().on_body(body)
+
     def on_message_complete(self) -> None:
         if not self._plain_head:
             super().on_message_complete()

@@ -13,6 +13,7 @@ from contextlib import contextmanager
 import uvicorn
 
 from turngraph.live.runtime import Runtime
+from turngraph.model.limits import MIB
 from turngraph.model.refusal import Refusal
 from turngraph.serve.app import create_app
 from turngraph.serve.graphql_sse import ENDLESS
@@ -24,6 +25,7 @@ _DRAIN_SECONDS = 25
 _KEEP_ALIVE_SECONDS = 620
 # How long a busy thread may keep the proxy's loop waiting for the interpreter, each time it needs it.
 _SWITCH_INTERVAL_SECONDS = 0.0002
+_REUSED_BLOCK_BYTES = 4 * MIB
 
 
 class Server(uvicorn.Server):
@@ -73,6 +75,8 @@ class Server(uvicorn.Server):
         sys.setswitchinterval(_SWITCH_INTERVAL_SECONDS)
         # What is loaded by now lives as long as the process, and walking it would pause every stream.
         gc.freeze()
+        # Having freed a block this large, glibc keeps smaller ones, and a body needs no new pages.
+        bytes(_REUSED_BLOCK_BYTES)
         # A closed terminal sends SIGHUP, which under nohup is ignored and stays so.
         if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) is signal.SIG_DFL:
             signal.signal(signal.SIGHUP, lambda *_: signal.raise_signal(signal.SIGTERM))

@@ -72,3 +72,14 @@ def test_a_wrong_method_names_the_right_one(service):
 
     assert response.status_code == 405
     assert "Use POST" in response.json()["errors"][0]["message"]
+
+
+def test_a_body_of_many_small_chunks_arrives_whole(service, connection):
+    body = json.dumps(Conversation("anthropic").user("0123456789" * 8000).body()).encode()
+    chunks = b"".join(b"1\r\n%c\r\n" % byte for byte in body) + b"0\r\n\r\n"
+    service.provider.add(Answer("Hello."))
+
+    connection.request("POST", "/proxy/anthropic/v1/messages", chunks, {"transfer-encoding": "chunked"})
+
+    assert json.load(connection.getresponse())["content"][0]["text"] == "Hello."
+    assert service.provider.requests[0].body == body
