@@ -142,8 +142,6 @@ def test_a_signal_reaches_the_command_and_its_fate_is_the_exit_code(options, ser
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         start_new_session=True,
-        # A shell starts background jobs, such as a CI's tests, with SIGINT ignored.
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
         **options,
     ) as process:
         process.stdout.readline()
@@ -159,17 +157,13 @@ def test_ctrl_c_at_a_terminal_reaches_the_command_once(options, service):
     )
     keyboard, terminal = os.openpty()
 
-    def take_terminal():
-        signal.signal(signal.SIGINT, signal.SIG_DFL)
-        fcntl.ioctl(0, termios.TIOCSCTTY)
-
     command = [*TURNGRAPH, "run", "--url", service.url, *python(counting)]
     with subprocess.Popen(
         command,
         stdin=terminal,
         stdout=subprocess.PIPE,
         start_new_session=True,
-        preexec_fn=take_terminal,
+        preexec_fn=lambda: fcntl.ioctl(0, termios.TIOCSCTTY),
         **options,
     ) as process:
         process.stdout.readline()

@@ -106,8 +106,6 @@ def stored_outcomes(store_location):
 
 @pytest.mark.parametrize("stop", ["SIGTERM", "SIGHUP"])
 def test_a_signal_to_stop_lets_calls_end_and_records_them(store_location, provider, stop):
-    if signal.getsignal(signal.Signals[stop]) is signal.SIG_IGN:
-        pytest.skip("The server would inherit that this signal is ignored, as under nohup.")
     with server_process(store_location, provider) as service, held_stream(service) as (gate, response):
         work(service, 1)
         service.process.send_signal(signal.Signals[stop])
