@@ -20,6 +20,7 @@ from turngraph.model.limits import MIB
 from turngraph.model.records import Capture
 from turngraph.model.secrets import Credentials
 from turngraph.store.content import path_of, text_of
+from turngraph.store.forgetting.tombstones import Tombstones
 
 LEASE = timedelta(seconds=15)
 
@@ -56,7 +57,9 @@ def write_steps(transaction: Transaction, steps: Sequence[Step]) -> None:
     while waiting:
         readings, writes = Readings(transaction.writer.chunks.splitter), []
         while waiting and readings.body_bytes < _MOST_READ_AHEAD_BYTES:
-            writes.append(waiting.popleft().prepare(transaction, readings))
+            step = waiting.popleft()
+            step.recording.keep_out(transaction.tombstones)
+            writes.append(step.prepare(transaction, readings))
         for write in writes:
             write()
 
@@ -81,6 +84,10 @@ class Recording:
         """Give up on the dialect, after its reader failed. False if there is nothing more to give up."""
         was_raw, self._raw, self._response = self._raw, True, None
         return not was_raw
+
+    def keep_out(self, forgotten: Tombstones) -> None:
+        """A text may be forgotten between any two steps."""
+        self._credentials.find_more = forgotten.texts_in
 
     def steps(self, *, eager: bool) -> list[Step]:
         """What there is to write. Progress is written once a second, or at once if `eager`."""
@@ -125,7 +132,6 @@ class Recording:
         return (self.call.duration_ms or 0.0) if last_event_ms is None else last_event_ms
 
     def _open(self, transaction: Transaction, readings: Readings) -> Write:
-        self._credentials.find_more = transaction.tombstones.texts_in
         self._current()
         sent = SentRequest(self.call, self._credentials, readings, raw=self._raw)
         readings.body_bytes += len(sent.body)
@@ -135,7 +141,6 @@ class Recording:
         return lambda: open_call(transaction, self.call, sent, now() + self._lease)
 
     def _report_progress(self, transaction: Transaction, _: Readings) -> Write:
-        self._credentials.find_more = transaction.tombstones.texts_in
         response = self._current()
         reader = response.reader
         reply = reader.reply() if reader and reader.streamed else None
@@ -151,7 +156,6 @@ class Recording:
         )
 
     def _close(self, transaction: Transaction, readings: Readings) -> Write:
-        self._credentials.find_more = transaction.tombstones.texts_in
         call, response = self.call, self._current()
         result, progress = response.result(), response.progress(self._duration_ms())
         readings.body_bytes += len(result.body)

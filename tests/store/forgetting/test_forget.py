@@ -2,6 +2,7 @@ import base64
 import html
 import json
 import re
+import threading
 from pathlib import Path
 from urllib.parse import quote_plus
 
@@ -21,7 +22,7 @@ from turngraph.store.findings import save_finding
 from turngraph.store.tables.content import chunk_data
 from turngraph.store.tables.log import entries
 from turngraph.store.verifying import verify
-from turngraph.testing import Answer, Call, Fault, Thinking
+from turngraph.testing import Answer, Call, Conversation, Delivery, Fault, Raw, Thinking, stream_frames
 
 SECRET = "quokka7walrus9"
 AWKWARD = 'quokka "pä/ß"\\\nwalrus9😀'
@@ -110,6 +111,26 @@ def test_a_forgotten_text_stays_out_when_it_is_sent_or_searched_for_again(runtim
     runtime.query("query($text: String!) { find(text: $text) { ambiguous } }", {"text": secret})
     assert_gone(runtime)
     assert ask(runtime, "{ turns { totalCount } }")["turns"]["totalCount"] == 12
+
+
+def test_bytes_after_a_streams_last_event_do_not_bring_a_forgotten_text_back(service):
+    chat, gate = Conversation("anthropic", stream=True).user("What is it?"), threading.Event()
+    frames = [*stream_frames("anthropic", Answer(f"It is {SECRET}.")), b": goodbye\n\n"]
+    raw = Raw(frames, headers={"content-type": "text/event-stream"})
+    service.provider.add(Delivery(raw, gate=gate, hold_after=-1))
+
+    with service.http.stream("POST", service.proxy_path(chat), json=chat.body()) as response:
+        pieces = response.iter_raw()
+        while b"message_stop" not in next(pieces):
+            pass
+        assert service.nodes("turns", "outcome") == [{"outcome": "OK"}]
+        forget(service.runtime, {"text": SECRET})
+        gate.set()
+        list(pieces)
+
+    stored = service.http.get(f"/captures/{response.headers['x-turngraph-capture']}/response")
+    assert stored.text.endswith(": goodbye\n\n")
+    assert_gone(service.runtime)
 
 
 @pytest.mark.parametrize("dialect", DIALECTS)
