@@ -47,14 +47,7 @@ class Text(sa.TypeDecorator[str]):
         return sa.Text(collation="C" if dialect.name == "postgresql" else None)
 
     def bind_processor(self, dialect: sa.Dialect) -> Callable[[Any], str | None]:
-        return _storable_text
-
-
-def _storable_text(value: Any) -> str | None:
-    # A call binds a hundred of these, and nearly all are ids.
-    if value is None or (type(value) is str and value.isascii() and "\x00" not in value):
-        return value
-    return storable(str(value))
+        return lambda value: None if value is None else storable(str(value))
 
 
 # SQLite's INTEGER has 64 bits, and only under that name is a primary key the row id.

@@ -166,7 +166,9 @@ class Reader:
 
     def together(self, records: list[R]) -> list[R]:
         """Make peers of records that were computed rather than selected."""
-        self._adopt(records)
+        # One that is alone becomes its own peer when it is first joined.
+        if len(records) > 1:
+            self._adopt(records)
         return records
 
     def execute(self, statement: sa.Executable, values: Any = None) -> sa.CursorResult[*tuple[Any, ...]]:
@@ -202,9 +204,7 @@ class Reader:
         return self._connection
 
     def _built(self, kind: type[R], names: Sequence[str], rows: Sequence[Row]) -> list[R]:
-        records = [kind.model_validate(dict(zip(names, row, strict=True))) for row in rows]
-        # One that is alone becomes its own peer when it is first joined.
-        return self.together(records) if len(records) > 1 else records
+        return self.together([kind.model_validate(dict(zip(names, row, strict=True))) for row in rows])
 
     def _among(self, kind: type[R], column: str, values: Iterable[Any], where: dict[str, Any]) -> list[R]:
         filters: Iterable[dict[str, Any]] = (where | {column: some} for some in in_batches(values))
