@@ -1,11 +1,13 @@
 """Anthropic Messages, also as Vertex and Azure serve it."""
 
 import re
-from typing import Any
+from typing import Any, Literal
 from urllib.parse import unquote
 
+import msgspec
+
 from turngraph.dialects.assembly import JsonAssembler, enveloped_error
-from turngraph.dialects.base import ACTIVITY, CONTENT, Progress
+from turngraph.dialects.base import ACTIVITY, CONTENT, Progress, StreamEvent
 from turngraph.dialects.fields import (
     as_dict,
     as_list,
@@ -192,11 +194,30 @@ def _read_usage(usage: dict[str, Any]) -> Usage | None:
     )
 
 
+class _PlainDelta(msgspec.Struct, forbid_unknown_fields=True):
+    type: Literal["content_block_delta"]
+    index: int
+    delta: dict[str, Any]
+
+
+_decode_plain_delta = msgspec.json.Decoder(_PlainDelta).decode
+
+
 class _Assembler(JsonAssembler):
     def __init__(self) -> None:
         super().__init__()
         self._message: dict[str, Any] = {}
         self._blocks: dict[int, Growing] = {}
+
+    def add(self, event: StreamEvent) -> Progress:
+        """Nearly every event is a delta. One of just the documented shape needs no search for an error."""
+        if event.name != "content_block_delta":
+            return super().add(event)
+        try:
+            plain = _decode_plain_delta(event.data)
+        except (ValueError, RecursionError, msgspec.DecodeError):
+            return super().add(event)
+        return self._extend(plain.index, plain.delta)
 
     def take(self, kind: str, data: dict[str, Any]) -> Progress:
         if kind == "content_block_delta":

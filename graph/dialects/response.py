@@ -118,12 +118,7 @@ class ResponseReader:
 
 
 def _add(assembler: Assembler, events: list[StreamEvent]) -> Progress:
-    progress = QUIET
-    for event in events:
-        step = assembler.add(event)
-        if step > progress:
-            progress = step
-    return progress
+    return max(map(assembler.add, events), default=QUIET)
 
 
 def _not_a_reply(body: bytes) -> Failure:

@@ -6,7 +6,7 @@ from codecs import BOM_UTF8
 from turngraph.dialects.base import StreamEvent
 
 # What most reads of a live stream hold: whole events of this form, and nothing else.
-_PLAIN_EVENT = re.compile(r"(?:event: ([\w.]+)\n)?data: (.*)\n\n", re.ASCII)
+_PLAIN_EVENT = re.compile(r"^(?:event: ([\w.]+)\n)?data: (.*)\n\n", re.ASCII | re.MULTILINE)
 _STRUCTURE = re.compile(rb'["{}\[\]]')
 _STRING_END = re.compile(rb'["\\]')
 
@@ -72,11 +72,9 @@ class SseParser:
 def _plain_events(data: bytes) -> list[StreamEvent] | None:
     if b"\r" in data or not data.endswith(b"\n\n"):
         return None
-    text, events, at = data.decode(errors="replace"), [], 0
-    while event := _PLAIN_EVENT.match(text, at):
-        events.append(StreamEvent._make(event.groups()))
-        at = event.end()
-    return events if at == len(text) else None
+    found = _PLAIN_EVENT.split(data.decode(errors="replace"))
+    between, names, payloads = found[::3], found[1::3], found[2::3]
+    return None if any(between) else list(map(StreamEvent, names, payloads))
 
 
 class ArrayParser:
