@@ -1,17 +1,23 @@
 """A client's request body: kept whole while there is memory for it, else passed through as it comes."""
 
 import asyncio
+import time
 from collections import deque
 from collections.abc import AsyncIterator, Mapping
+from contextlib import suppress
 
 from starlette.requests import ClientDisconnect
 from starlette.types import Receive
 
 from turngraph.intake.call import Call
 from turngraph.intake.recorder import Recorder
+from turngraph.intake.signals import signalled_by
 from turngraph.model import limits
 
-_WAIT_STEPS, _WAIT_STEP_SECONDS = 200, 0.01
+_LONGEST_WAIT_SECONDS = 2.0
+# The recorder says when it has written more, and each look in between would take the interpreter from it.
+# Nothing says when the proxy itself has given memory back.
+_LOOK_SECONDS_WHILE_BEHIND, _LOOK_SECONDS_WHILE_FULL = 0.5, 0.01
 _STALLED_SECONDS = 1.0
 _QUEUE_FULL = "The recorder's queue was full."
 
@@ -69,16 +75,24 @@ class InboundBody:
 
     async def _reserve(self, size: int) -> bool:
         """Twice the size: one share for forwarding, one for recording."""
-        recorder = self._recorder
-        for steps_left in reversed(range(_WAIT_STEPS)):
-            may_wait = steps_left and not recorder.outage
-            if not (may_wait and recorder.is_behind) and recorder.reserve(2 * size):
+        recorder, deadline = self._recorder, time.monotonic() + _LONGEST_WAIT_SECONDS
+        while True:
+            patience = 0.0 if recorder.outage else deadline - time.monotonic()
+            if patience > 0 and recorder.is_behind:
+                await self._let_recorder_go_on(min(patience, _LOOK_SECONDS_WHILE_BEHIND))
+            elif recorder.reserve(2 * size):
                 self._held = size
                 return True
-            if not may_wait:
-                break
-            await asyncio.sleep(_WAIT_STEP_SECONDS)
-        return False
+            elif patience > 0:
+                await asyncio.sleep(_LOOK_SECONDS_WHILE_FULL)
+            else:
+                return False
+
+    async def _let_recorder_go_on(self, seconds: float) -> None:
+        with signalled_by(self._recorder.listeners) as has_written, suppress(TimeoutError):
+            # It may have caught up just before it was listened to.
+            if self._recorder.is_behind:
+                await asyncio.wait_for(has_written.wait(), seconds)
 
     async def _buffer(self) -> bool:
         """Read to the body's end, or to the limit on its size. False if memory ran out first."""

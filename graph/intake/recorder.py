@@ -3,6 +3,7 @@
 import logging
 import threading
 import time
+from collections.abc import Callable
 from dataclasses import replace
 from datetime import timedelta
 
@@ -47,6 +48,8 @@ class Recorder:
         self.last_loss: str | None = None
         # Why the store cannot be written now, if it cannot.
         self.outage: str | None = None
+        # Called on its thread whenever it may have let go of calls, so they must only signal.
+        self.listeners: set[Callable[[], object]] = set()
         self._dispatcher = dispatcher
         self._active: dict[str, Recording] = {}
         self._request_bytes: dict[str, int] = {}
@@ -61,6 +64,10 @@ class Recorder:
     @property
     def calls_in_flight(self) -> int:
         return len(self._active)
+
+    @property
+    def has_backlog(self) -> bool:
+        return len(self._ended) >= _CALLS_WORTH_A_SYNC
 
     @property
     def is_behind(self) -> bool:
@@ -151,7 +158,7 @@ class Recorder:
         return self._stopping or self._rounds_asked > self._rounds_done
 
     def _is_due(self) -> bool:
-        return self._is_wanted() or (len(self._ended) >= _CALLS_WORTH_A_SYNC and not self.outage)
+        return self._is_wanted() or (self.has_backlog and not self.outage)
 
     def _give_way(self) -> None:
         """Let a rush of calls pass first. Two threads that fight for the interpreter slow each other."""
@@ -264,3 +271,5 @@ class Recorder:
                 with self._changed:
                     del self._active[call.id]
                     self._ended.discard(call.id)
+        for listener in self.listeners.copy():
+            listener()

@@ -1,11 +1,12 @@
 """Follows the store from a position. A follower pulls, so a slow one costs recording nothing."""
 
 import asyncio
-from collections.abc import AsyncGenerator, Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import AsyncGenerator, Callable, Sequence
+from contextlib import suppress
 from functools import partial
 from typing import TypeVar
 
+from turngraph.intake.signals import signalled_by
 from turngraph.live.runtime import Runtime
 from turngraph.model.refusal import Refusal
 from turngraph.store.changes import Changes, Followed, Position, changes_after, position_at
@@ -43,7 +44,7 @@ async def follow(
 
     async def updates(position: Position) -> AsyncGenerator[T | Refusal, None]:
         known_loss = 0
-        with _commits(runtime) as committed:
+        with signalled_by(runtime.dispatcher.listeners) as committed:
             while not runtime.closed:
                 committed.clear()
                 changes = await _off_the_loop(runtime, partial(read, position))
@@ -76,19 +77,3 @@ async def _off_the_loop(runtime: Runtime, read: Callable[[Reader], T]) -> T:
             return read(reader)
 
     return await asyncio.to_thread(in_a_snapshot)
-
-
-@contextmanager
-def _commits(runtime: Runtime) -> Iterator[asyncio.Event]:
-    loop, committed = asyncio.get_running_loop(), asyncio.Event()
-
-    def wake() -> None:
-        if not committed.is_set():
-            with suppress(RuntimeError):  # The loop has closed.
-                loop.call_soon_threadsafe(committed.set)
-
-    runtime.dispatcher.listeners.add(wake)
-    try:
-        yield committed
-    finally:
-        runtime.dispatcher.listeners.discard(wake)

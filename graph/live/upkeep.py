@@ -25,6 +25,8 @@ _IDLE_TICK_SECONDS = 2.0
 # Measuring a tier reads all its rows, so a large one is measured less often.
 _ROWS_MEASURED_PER_SECOND = 10_000
 _LONGEST_REST_SECONDS = 60.0
+# Measuring takes the interpreter from a recorder that has calls waiting.
+_REST_BESIDE_A_BACKLOG_SECONDS = 3.0
 # A pass that dropped this many earns no rest.
 _BACKLOG_ROWS = 10_000
 
@@ -53,6 +55,7 @@ class Upkeep:
         self._policy_noted = False
         self._watches: dict[str, _Watch] = {}
         self._last_seen: object = None
+        self._last_pruned = 0.0
         self._shrink_by: float | None = None
         self._lapses_count_from = now()
         self._last_problem: str | None = None
@@ -115,7 +118,9 @@ class Upkeep:
             self._shrink_by = self._shrink_by or time.monotonic() + _LONGEST_REST_SECONDS
             for watch in self._watches.values():
                 watch.changed = True
-        if self.policy:
+        rest = _REST_BESIDE_A_BACKLOG_SECONDS if self._recorder.has_backlog else 0.0
+        if self.policy and self._last_pruned + rest <= time.monotonic():
+            self._last_pruned = time.monotonic()
             self._prune()
         if self._shrink_by and (not changed or self._shrink_by < time.monotonic()):
             self._shrink_by = None if self._store.shrink(self._stop.wait) else self._shrink_by
