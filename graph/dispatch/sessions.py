@@ -5,7 +5,7 @@ from datetime import datetime
 from typing import Any
 
 from turngraph.model import jsondata
-from turngraph.model.base import now
+from turngraph.model.base import changed, now
 from turngraph.model.records import Session
 from turngraph.model.usage import Usage
 from turngraph.store.history import State, current_state, save_snapshot
@@ -38,7 +38,7 @@ class OpenSession:
 
     def change(self, **columns: Any) -> None:
         self._changes |= columns
-        self.record = self.record.model_copy(update=columns)
+        self.record = changed(self.record, columns)
 
     def set_state(self, state: State) -> None:
         self.state, self._state_changed = state, True

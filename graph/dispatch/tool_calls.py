@@ -3,16 +3,27 @@
 import json
 from collections.abc import Sequence
 
+import sqlalchemy as sa
+
 from turngraph.dispatch.warnings import judge_result
 from turngraph.model import jsondata
 from turngraph.model.conversation import Part
 from turngraph.model.ids import key_of, new_id
 from turngraph.model.kinds import Order, PartKind, ToolStatus
 from turngraph.model.records import Message, ToolCall
+from turngraph.store.tables.runtime import tool_calls
 from turngraph.store.writer import Writer
 
 AWAITING = (ToolStatus.PENDING, ToolStatus.UNANSWERED)
 _MOST_CANDIDATES = 100
+_ANY_RESULT = (
+    sa.select(tool_calls.c.result_key)
+    .where(tool_calls.c.pairing_key == sa.bindparam("key"), tool_calls.c.result_key.is_not(None))
+    .limit(1)
+)
+_STILL_PENDING = sa.select(tool_calls.c.id).where(
+    tool_calls.c.turn_id == sa.bindparam("turn"), tool_calls.c.status == ToolStatus.PENDING
+)
 
 
 def pair(writer: Writer, message: Message, parts: Sequence[Part]) -> None:
@@ -53,6 +64,9 @@ def repeats_results(writer: Writer, session_id: str, parts: Sequence[Part]) -> b
     """True for a message of nothing but results that the session has already."""
 
     def is_known(part: Part) -> bool:
+        # Nearly every result is new, and this is far quicker than reading its call.
+        if not writer.rows(_ANY_RESULT, {"key": pairing_key(session_id, part.call_id, part.name)}):
+            return False
         calls = calls_like(writer, session_id, part)
         return bool(calls) and not _awaiting(calls) and calls[0].result_key == key_of(part.text)
 
@@ -63,8 +77,8 @@ def repeats_results(writer: Writer, session_id: str, parts: Sequence[Part]) -> b
 
 def give_up_on(writer: Writer, turn_id: str) -> None:
     """The conversation went on from this turn, so what it still waits for was never answered."""
-    for call in writer.find(ToolCall, turn_id=turn_id, status=ToolStatus.PENDING):
-        writer.update(call, status=ToolStatus.UNANSWERED)
+    for (call_id,) in writer.rows(_STILL_PENDING, {"turn": turn_id}):
+        writer.update_by_key(ToolCall, call_id, status=ToolStatus.UNANSWERED)
 
 
 def pairing_key(session_id: str, call_id: str | None, name: str | None) -> int:

@@ -30,6 +30,8 @@ def retried_turn(
     reader: Reader, sent: SentRequest, session_id: str | None, at: datetime, purpose: Purpose
 ) -> Turn | None:
     """The turn that sent this same conversation and failed."""
+    if not reader.exists(Turn, "history_key", sent.whole_history_key):
+        return None
     same = reader.find(Turn, Order.NEWEST_FIRST, 200, history_key=sent.whole_history_key)
     failed = [
         turn

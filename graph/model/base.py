@@ -30,5 +30,17 @@ class Record(BaseModel):
     model_config = ConfigDict(frozen=True, use_attribute_docstrings=True, defer_build=True)
 
 
+R = TypeVar("R", bound=Record)
+
+
+def changed(record: R, fields: dict[str, Any]) -> R:
+    """As `model_copy(update=fields)` in under half the time, since recording a call makes nine copies."""
+    copy, state = record.__new__(type(record)), record.__getstate__()
+    state["__dict__"] = state["__dict__"] | fields
+    state["__pydantic_fields_set__"] = state["__pydantic_fields_set__"].union(fields)
+    copy.__setstate__(state)
+    return copy
+
+
 def now() -> datetime:
     return datetime.now(UTC)

@@ -32,9 +32,7 @@ def new_id(prefix: str) -> str:
 
 def key_of(*values: str | bytes | None) -> int:
     """A 64-bit fingerprint, for finding equal values through a small index."""
-    parts = (
-        value.encode(errors="surrogatepass") if isinstance(value, str) else value or b"" for value in values
-    )
+    parts = [each.encode(errors="surrogatepass") if isinstance(each, str) else each or b"" for each in values]
     return key_from(hashlib.sha256(b"\0".join(parts)).digest())
 
 

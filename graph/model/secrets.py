@@ -104,9 +104,10 @@ class Credentials:
                 self._note_header(name.lower(), value)
                 value = REDACTED
             kept.append((name.lower(), self.strip_url(value) if "/" in value else value))
+        if self.found_in("\n".join([value for _, value in kept])):
+            kept = [(name, self.scrub_text(value)) for name, value in kept]
         joined: dict[str, str] = {}
         for name, value in kept:
-            value = self.scrub_text(value)
             joined[name] = f"{joined[name]}, {value}" if name in joined and value != REDACTED else value
         return joined
 

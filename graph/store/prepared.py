@@ -5,8 +5,10 @@ SQLAlchemy compiles the statement once, and only its text and converters are use
 """
 
 import sqlite3
+import sys
 from collections.abc import Callable, Sequence
 from functools import lru_cache, partial
+from operator import itemgetter
 from typing import Any
 
 import sqlalchemy as sa
@@ -47,13 +49,15 @@ class _Prepared:
         compiled = statement.compile(dialect=_DIALECT, column_keys=list(given) if statement.is_dml else None)
         defaults = {column.key: column.default for column in compiled.insert_prefetch}
         self.text: str = compiled.string
-        self._names: list[str] = list(compiled.positiontup)
+        # Interned as the callers' keywords are, so that a dict finds them without comparing.
+        names = [sys.intern(str(name)) for name in compiled.positiontup]
+        self._pick = itemgetter(*names) if len(names) > 1 else lambda values: map(values.__getitem__, names)
         self._constants: Values = {}
         self._made_anew: dict[str, Callable[[None], Any]] = {}
         self._writers: list[tuple[int, Convert]] = []
         # From the last, since spreading a list moves what follows it.
         self._lists: list[tuple[int, str, Convert | None]] = []
-        for position, name in enumerate(self._names):
+        for position, name in enumerate(names):
             bind = compiled.binds[name]
             if name not in given:
                 self._fall_back(name, bind, defaults.get(name))
@@ -88,10 +92,10 @@ class _Prepared:
             self._constants[name] = bind.effective_value if default is None else default.arg
 
     def _bound(self, given: Values) -> tuple[str, list[Any]]:
-        values = given | self._constants
+        values = given | self._constants if self._constants or self._made_anew else given
         for name, make in self._made_anew.items():
             values[name] = make(None)
-        text, bound = self.text, list(map(values.__getitem__, self._names))
+        text, bound = self.text, list(self._pick(values))
         for position, convert in self._writers:
             if (value := bound[position]) is not None:
                 bound[position] = convert(value)

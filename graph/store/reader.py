@@ -73,6 +73,10 @@ class Reader:
     def first(self, kind: type[R], /, order: Order = Order.OLDEST_FIRST, **where: Any) -> R | None:
         return next(iter(self.find(kind, order, 1, **where)), None)
 
+    def exists(self, kind: type[Record], column: str, value: Any) -> bool:
+        """Several times quicker than a `find` that finds nothing."""
+        return bool(self.rows(selects.select_any(kind, column), {"value": value}))
+
     def count(self, kind: type[Record], /, **where: Any) -> int:
         where = given(where)
         statement = selects.select_counts(selects.shape_of(kind, where, Order.OLDEST_FIRST), None)

@@ -8,6 +8,7 @@ import sqlalchemy as sa
 from turngraph.model import jsondata
 from turngraph.model.conversation import Part
 from turngraph.model.kinds import PartKind
+from turngraph.model.records import Message
 from turngraph.model.refusal import Refusal
 from turngraph.model.secrets import mask
 from turngraph.model.terms import Term, strings_in, terms_of
@@ -47,7 +48,6 @@ _STATEMENTS = {
         "SELECT chunk FROM search_index WHERE terms @@ CAST(:terms AS tsquery)",
     ),
 }
-_HOLDER = sa.select(messages.c.chunk).where(messages.c.chunk == sa.bindparam("chunk")).limit(1)
 _HOLDERS = sa.select(messages.c.chunk, sa.func.min(messages.c.dialect), sa.func.count()).group_by(
     messages.c.chunk
 )
@@ -60,7 +60,7 @@ def searchable_text(parts: Sequence[Part]) -> str:
 
 def index_chunks(writer: Reader, parts: Mapping[int, Sequence[Part]]) -> None:
     """Call it just before messages come to hold these chunks, with the parts that each chunk reads as."""
-    unheld = [chunk for chunk in sorted(parts) if not writer.rows(_HOLDER, {"chunk": chunk})]
+    unheld = [chunk for chunk in sorted(parts) if not writer.exists(Message, "chunk", chunk)]
     for batch in in_batches(unheld, 100):
         rows = [{"chunk": chunk, "terms": _terms(parts[chunk])} for chunk in batch]
         writer.rows(_STATEMENTS[writer.engine_name].add, rows)

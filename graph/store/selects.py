@@ -75,6 +75,12 @@ def select_rows(shape: Shape) -> sa.Select[*tuple[Any, ...]]:
     return rows.order_by(*_ordering(shape, table)).limit(sa.bindparam("limit", type_=sa.BigInteger))
 
 
+@cache
+def select_any(kind: type[Record], column: str) -> sa.Select[Any]:
+    compared = table_of(kind).c[column]
+    return sa.select(compared).where(compared == sa.bindparam("value")).limit(1)
+
+
 @lru_cache(1024)
 def select_counts(shape: Shape, per: str | None) -> sa.Select[*tuple[Any, ...]]:
     table = table_of(shape.kind)

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 import sqlalchemy as sa
 
-from turngraph.model.base import Record
+from turngraph.model.base import Record, changed
 from turngraph.model.conversation import Part
 from turngraph.model.records import Message
 from turngraph.store import selects
@@ -84,7 +84,7 @@ class Writer(Reader):
         """Change some columns of a record's row, and return the record as it now is."""
         kind = type(record)
         self.update_by_key(kind, getattr(record, selects.key_name(kind)), **changes)
-        return record.model_copy(update={name: changes[name] for name in changes.keys() & vars(record)})
+        return changed(record, {name: changes[name] for name in changes.keys() & vars(record)})
 
     def update_by_key(self, kind: type[Record], key: str | int, /, **changes: Any) -> None:
         if changes and not self._added.change(selects.table_of(kind), key, changes):
