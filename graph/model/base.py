@@ -34,10 +34,9 @@ R = TypeVar("R", bound=Record)
 
 
 def changed(record: R, fields: dict[str, Any]) -> R:
-    """As `model_copy(update=fields)` in under half the time, since recording a call makes nine copies."""
+    """A copy with other values. `model_copy` takes three times as long, and each call makes several."""
     copy, state = record.__new__(type(record)), record.__getstate__()
     state["__dict__"] = state["__dict__"] | fields
-    state["__pydantic_fields_set__"] = state["__pydantic_fields_set__"].union(fields)
     copy.__setstate__(state)
     return copy
 
