@@ -169,6 +169,33 @@ def test_an_unknown_format_is_judged_by_status_and_connection_alone():
     assert read_response(None, 404, {}, b"").failure(cut=False).kind is ErrorKind.NOT_FOUND
 
 
+@pytest.mark.parametrize(
+    ("data", "text", "kind"),
+    [
+        ('"index": 0, "delta": {"type": "text_delta", "text": "b"}', "abc", None),
+        ('"delta": {"type": "text_delta", "text": "b"}', "abc", None),
+        ('"index": true, "delta": {"type": "text_delta", "text": "b"}', "abc", None),
+        ('"index": 0, "delta": {"type": "text_delta", "text": "b"}, "gateway": 1', "abc", None),
+        (r'"index": 0, "delta": {"type": "text_delta", "text": "\ud83d"}', "a\ud83dc", None),
+        ('"index": 0, "delta": null', "ac", None),
+        ('"index": 0, "delta": {"type": "text_d', "ac", None),
+        ('"index": 0, "delta": {}, "error": {"type": "overloaded_error"}', "ac", ErrorKind.OVERLOADED),
+    ],
+)
+def test_an_anthropic_delta_of_another_shape_is_read_for_what_it_holds(data, text, kind):
+    frames = stream_frames("anthropic", Answer(""))
+    plain = '"index": 0, "delta": {"type": "text_delta", "text": "%s"}'
+    deltas = [
+        f'event: content_block_delta\ndata: {{"type": "content_block_delta", {each}}}\n\n'.encode()
+        for each in (plain % "a", data, plain % "c")
+    ]
+
+    response = read("anthropic", [frames[0], *deltas, *frames[-2:]])
+
+    assert [part.text for part in response.reply().parts] == [text]
+    assert getattr(response.failure(cut=False), "kind", None) == kind
+
+
 def test_pings_are_not_activity_and_openings_are_not_content():
     start, block, delta, *_ = stream_frames("anthropic", Answer("Hi"))
     reader = ResponseReader(DIALECTS["anthropic"], 200, SSE)

@@ -4,7 +4,7 @@ from contextlib import contextmanager
 from support.incidents import outcomes, recorder_of
 from support.pruning import fail, work
 from support.service import eventually
-from turngraph.intake import recorder
+from turngraph.intake import inbound, recorder
 from turngraph.store.failures import StoreUnavailable
 from turngraph.testing import Answer, Conversation
 
@@ -43,6 +43,25 @@ def test_a_call_made_while_the_recorder_is_far_behind_is_still_answered_and_reco
 
     eventually(lambda: outcomes(service) == ["OK"] * 3)
     eventually(lambda: not running.is_behind)
+
+
+def test_a_slowed_call_goes_on_as_soon_as_the_recorder_has_written(service, monkeypatch):
+    monkeypatch.setattr(recorder, "_LONGEST_BACKLOG", 1)
+    for wait in ("_LONGEST_WAIT_SECONDS", "_LOOK_SECONDS_WHILE_BEHIND"):
+        monkeypatch.setattr(inbound, wait, 3600)
+    running = service.runtime.recorder
+
+    with ThreadPoolExecutor(1) as pool:
+        with service.runtime.store.write():
+            work(service, 2)
+            eventually(lambda: running.is_behind)
+            late = pool.submit(work, service, 1, "late")
+            eventually(lambda: running.listeners)
+            assert len(service.provider.requests) == 2
+        late.result()
+
+    assert outcomes(service) == ["OK"] * 3
+    assert not running.listeners
 
 
 def test_a_rush_of_calls_is_recorded_whole_and_in_each_sessions_order(service):

@@ -6,6 +6,7 @@ import pytest
 from support.commands import server_process, turngraph
 from support.pruning import work
 from support.service import eventually
+from turngraph.intake.recorder import Recorder
 from turngraph.store.retention.policy import amended
 
 CAPTURES = '{ retention(tier: "captures") { tiers { maxCount kept dropped } } }'
@@ -45,6 +46,15 @@ def test_records_expire_while_nothing_is_written(service):
     service.runtime.upkeep.retain(amended({}, age=["captures=1s"]))
 
     eventually(lambda: captures_tier(service)["dropped"] == 1)
+
+
+def test_a_recorder_that_never_catches_up_does_not_keep_the_store_from_being_pruned(service, monkeypatch):
+    monkeypatch.setattr(Recorder, "has_backlog", True)
+    service.runtime.upkeep.retain(amended({}, count=["captures=2"]))
+
+    for session, dropped in (("first", 1), ("second", 4)):
+        work(service, 3, session)
+        eventually(lambda dropped=dropped: captures_tier(service)["dropped"] == dropped)
 
 
 @pytest.mark.only_on("sqlite")

@@ -67,6 +67,24 @@ def test_a_row_reads_as_it_was_last_changed_whichever_way(store):
         assert writer.get(Session, "doomed") is None
 
 
+def test_an_added_row_exists_before_it_is_inserted(store):
+    with store.write() as writer:
+        writer.add(session(name="added"))
+
+        assert writer.exists(Session, "name", "added")
+        assert not writer.exists(Session, "name", "other")
+
+
+def test_an_update_gives_a_new_record_and_leaves_the_old_one_as_it_was(store):
+    with store.write() as writer:
+        before = writer.add(session(name="added"))
+
+        after = writer.update(before, name="changed")
+
+        assert (before.name, after.name) == ("added", "changed")
+        assert after == writer.first(Session)
+
+
 def test_rows_with_different_columns_and_odd_text_are_all_stored(store):
     with store.write() as writer:
         for number in range(2500):
