@@ -71,7 +71,7 @@ def phoenix(subjects: Subjects) -> Iterator[Row]:
     our_runs = [_record_anew(subjects, name) for name in ("first", "second")]
     with ExitStack() as stack:
         ours = stack.enter_context(subjects.turngraph("base"))
-        our_runs.append(record_workload(ours))
+        our_runs.append(_timed_run(ours))
         theirs = stack.enter_context(subjects.phoenix())
         their_seconds = _load_spans(theirs.client(), spans, "calls", CALLS)
         # Stopped, since it goes on working for a while after its last answer.
@@ -79,16 +79,15 @@ def phoenix(subjects: Subjects) -> Iterator[Row]:
         stack.callback(theirs.process.send_signal, signal.SIGCONT)
         our_runs += [_record_anew(subjects, name) for name in ("fourth", "fifth", "sixth")]
         theirs.process.send_signal(signal.SIGCONT)
-        yield ratio(
-            "Until all are queryable", statistics.median(our_runs), their_seconds, 0.1, "s", "Phoenix"
-        )
+        our_start, our_seconds = map(statistics.median, zip(*our_runs, strict=True))
+        yield ratio("Until all are queryable", our_seconds, their_seconds, 0.1, "s", "Phoenix")
         record_refusals(ours)
         _load_spans(theirs.client(), spans, "refusals", CALLS + len(refusals()))
         asked = {"ours": queries.of_turngraph(ours.client()), "theirs": queries.of_phoenix(theirs.client())}
         for name in asked["ours"]:
             times = median_times({side: questions[name] for side, questions in asked.items()})
             yield ratio(name, times["ours"], times["theirs"], 0.1, "ms", "Phoenix")
-        yield ratio("Start to first answer", ours.start_seconds, theirs.start_seconds, 0.15, "s", "Phoenix")
+        yield ratio("Start to first answer", our_start, theirs.start_seconds, 0.15, "s", "Phoenix")
         yield at_most(
             "Peak memory",
             ours.peak_megabytes(),
@@ -108,9 +107,14 @@ def record_workload(server: Running) -> float:
     return time.perf_counter() - began
 
 
-def _record_anew(subjects: Subjects, name: str) -> float:
+def _timed_run(server: Running) -> tuple[float, float]:
+    """Seconds to its first answer, and to record the workload."""
+    return server.start_seconds, record_workload(server)
+
+
+def _record_anew(subjects: Subjects, name: str) -> tuple[float, float]:
     with subjects.turngraph(name) as server:
-        return record_workload(server)
+        return _timed_run(server)
 
 
 def record_refusals(server: Running) -> None:
