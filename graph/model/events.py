@@ -129,18 +129,28 @@ class MessagePart(Data):
 
     @classmethod
     def of(cls, part: Part) -> Self:
-        fields = {name: getattr(part, name) for name in _PART_KEYS if name != "type"}
-        return cls(type=part.kind.lower(), **fields)  # type: ignore[arg-type]
+        return cls.model_validate(part_as_json(part))
 
     def as_part(self) -> Part:
-        fields = {name: value for name, value in self if name != "type"}
-        return Part(PartKind(self.type.upper()), **fields)
+        return Part(PartKind(self.type.upper()), **{name: getattr(self, name) for name in _PART_KEYS})
 
     def as_json(self) -> dict[str, Any]:
-        return {_PART_KEYS[name]: value for name, value in vars(self).items() if value}
+        return part_as_json(self.as_part())
 
 
-_PART_KEYS = {name: to_camel(name) for name in MessagePart.model_fields}
+_PART_KEYS = {name: to_camel(name) for name in MessagePart.model_fields if name != "type"}
+
+
+def part_as_json(part: Part) -> dict[str, Any]:
+    """As a `MessagePart` is written, without its empty fields."""
+    fields = {key: value for name, key in _PART_KEYS.items() if (value := getattr(part, name))}
+    return {"type": part.kind.lower()} | fields
+
+
+def part_from_json(stored: dict[str, Any]) -> Part:
+    """Reads what `part_as_json` wrote, and so validates nothing."""
+    fields = {name: stored[key] for name, key in _PART_KEYS.items() if key in stored}
+    return Part(PartKind(stored["type"].upper()), **fields)
 
 
 class MessageAdded(Data):

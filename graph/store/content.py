@@ -9,7 +9,7 @@ from turngraph.dialects.registry import DIALECTS
 from turngraph.dialects.response import ResponseReader, read_response
 from turngraph.model import jsondata
 from turngraph.model.conversation import Part, Request
-from turngraph.model.events import MessagePart
+from turngraph.model.events import part_as_json, part_from_json
 from turngraph.model.kinds import PartKind
 from turngraph.model.records import Capture, Message
 from turngraph.model.secrets import REDACTED
@@ -64,7 +64,7 @@ def response_of(reader: Reader, capture: Capture) -> ResponseReader | None:
 
 def encode_parts(parts: Sequence[Part]) -> bytes:
     """A message that came in no dialect. It has the shape of its event's data, so the two share chunks."""
-    return jsondata.dumps({"parts": [MessagePart.of(part).as_json() for part in parts]})
+    return jsondata.dumps({"parts": [part_as_json(part) for part in parts]})
 
 
 def decode_parts(dialect: str | None, stored: bytes) -> list[Part]:
@@ -75,7 +75,7 @@ def decode_parts(dialect: str | None, stored: bytes) -> list[Part]:
         return DIALECTS[dialect].read_message(document, 0).parts
     if "text" in document:
         return [Part(PartKind.TEXT, document["text"])]
-    return [MessagePart.model_validate(part).as_part() for part in document["parts"]]
+    return [part_from_json(part) for part in document["parts"]]
 
 
 def parts_of(reader: Reader, message: Message) -> list[Part]:
