@@ -46,7 +46,7 @@ class ChunkReader:
     def read(self, chunk_id: int, upcoming: Sequence[int] = ()) -> bytes:
         """The bytes of a chunk. Those of `upcoming` are fetched by the same statements, as memory allows."""
         if chunk_id not in self._packed:
-            self._fetch([chunk_id, *self._affordable(upcoming)])
+            self._fetch([chunk_id, *self._affordable(upcoming)] if upcoming else [chunk_id])
         return self._join(chunk_id)
 
     def holds(self, chunk_id: int) -> bool:

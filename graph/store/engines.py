@@ -55,12 +55,18 @@ def create_engine(location: str, lock_wait: float = LOCK_WAIT_SECONDS) -> sa.Eng
 
 def begin(engine: sa.Engine, *, writing: bool) -> sa.Connection:
     """A connection inside a transaction: a stable snapshot for a reader, and SQLite's lock for a writer."""
-    connection = engine.connect()
+    return begin_on(engine.connect(), writing=writing)
+
+
+def begin_on(connection: sa.Connection, *, writing: bool) -> sa.Connection:
+    is_sqlite = connection.dialect.name == "sqlite"
     try:
-        if engine.name == "sqlite":
-            if writing:
-                connection.get_execution_options()["file"].check()
-            connection.exec_driver_sql("BEGIN IMMEDIATE" if writing else "BEGIN")
+        if is_sqlite and writing:
+            connection.get_execution_options()["file"].check()
+            connection.exec_driver_sql("BEGIN IMMEDIATE")
+        elif is_sqlite:
+            # Straight on the driver: it touches no file, so there is no error to explain.
+            connection.connection.cursor().execute("BEGIN")
         elif writing:
             # Set for each transaction, so that they hold behind a connection pooler too.
             connection.exec_driver_sql(connection.get_execution_options()["writer_settings"])

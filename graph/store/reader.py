@@ -55,10 +55,10 @@ class Reader:
         """One record by id (a dispatch entry by seq). The id of a merged record finds what it became."""
         if key is None:
             return None
-        found = self.first(kind, **{selects.key_name(kind): key})  # type: ignore[arg-type]
-        if found is None and isinstance(key, str) and (current := self.current_id(key)) != key:
+        found = self._with_key(kind, key)
+        if not found and isinstance(key, str) and (current := self.current_id(key)) != key:
             return self.get(kind, current)
-        return found
+        return found[0] if found else None
 
     def current_id(self, record_id: str) -> str:
         return next((str(row[0]) for row in self.rows(_ALIAS, {"alias": record_id})), record_id)
@@ -104,8 +104,10 @@ class Reader:
         """The record whose id is in a field of this one."""
 
         def load(peers: Sequence[Record]) -> dict[Any, R]:
-            key = selects.key_name(kind)
-            found = self._among(kind, key, {getattr(peer, id_field) for peer in peers} - {None}, {})
+            key, targets = selects.key_name(kind), {getattr(peer, id_field) for peer in peers} - {None}
+            found = (
+                self._with_key(kind, *targets) if len(targets) == 1 else self._among(kind, key, targets, {})
+            )
             return {getattr(item, key): item for item in found}
 
         target = getattr(record, id_field)
@@ -193,11 +195,11 @@ class Reader:
                 driver: Any = connection.connection.driver_connection
                 driver.interrupt() if self.engine_name == "sqlite" else driver.cancel()
 
-    def close(self) -> None:
+    def finish(self) -> sa.Connection | None:
+        """Give up its connection, if it took one."""
         connection, self._connection, self._run = self._connection, None, None
         self._peers.clear()
-        if connection is not None:
-            connection.close()
+        return connection
 
     def _connected(self) -> sa.Connection:
         if self._interrupted:
@@ -209,6 +211,9 @@ class Reader:
 
     def _built(self, kind: type[R], names: Sequence[str], rows: Sequence[Row]) -> list[R]:
         return self.together([kind.model_validate(dict(zip(names, row, strict=True))) for row in rows])
+
+    def _with_key(self, kind: type[R], key: str | int) -> list[R]:
+        return self.prepared_records(kind, selects.select_by_key(kind), {"key": key})
 
     def _among(self, kind: type[R], column: str, values: Iterable[Any], where: dict[str, Any]) -> list[R]:
         filters: Iterable[dict[str, Any]] = (where | {column: some} for some in in_batches(values))

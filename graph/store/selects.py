@@ -76,6 +76,12 @@ def select_rows(shape: Shape) -> sa.Select[*tuple[Any, ...]]:
 
 
 @cache
+def select_by_key(kind: type[Record]) -> sa.Select[*tuple[Any, ...]]:
+    table = table_of(kind)
+    return sa.select(*_fields(kind, table)).where(table.c[key_name(kind)] == sa.bindparam("key"))
+
+
+@cache
 def select_any(kind: type[Record], column: str) -> sa.Select[Any]:
     compared = table_of(kind).c[column]
     return sa.select(compared).where(compared == sa.bindparam("value")).limit(1)

@@ -6,14 +6,13 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-import sqlalchemy as sa
-
 from turngraph.model.secrets import Credentials
 from turngraph.store import engines, files
 from turngraph.store.failures import StoreUnavailable as StoreUnavailable
 from turngraph.store.failures import explaining_failures
 from turngraph.store.migrations import migrate
 from turngraph.store.reader import Reader
+from turngraph.store.snapshots import Snapshots
 from turngraph.store.splitting import Splitter
 from turngraph.store.tables.log import head
 from turngraph.store.writer import Writer
@@ -39,6 +38,7 @@ class Store:
         # Called on the writing thread after each of them, so they must only signal.
         self.listeners: set[Callable[[], object]] = set()
         self._queue_wait = lock_wait * _QUEUE_PATIENCE
+        self._snapshots = Snapshots(self.engine, self.name)
         self._splitter = Splitter()
         self._write_lock = threading.Lock()
         try:
@@ -51,12 +51,13 @@ class Store:
     @contextmanager
     def read(self) -> Iterator[Reader]:
         """A snapshot, taken at the first read."""
-        reader = Reader(self._begin_reading, self.engine.name)
+        reader = Reader(self._snapshots.begin, self.engine.name)
         try:
             with explaining_failures(self.name):
                 yield reader
         finally:
-            reader.close()
+            if connection := reader.finish():
+                self._snapshots.end(connection)
 
     @contextmanager
     def write(self) -> Iterator[Writer]:
@@ -91,11 +92,8 @@ class Store:
             return files.bytes_on_disk(self.engine)
 
     def close(self) -> None:
+        self._snapshots.close()
         self.engine.dispose()
-
-    def _begin_reading(self) -> sa.Connection:
-        with explaining_failures(self.name):
-            return engines.begin(self.engine, writing=False)
 
     @contextmanager
     def _turn_to_write(self) -> Iterator[None]:

@@ -151,5 +151,8 @@ def test_a_subscriber_that_leaves_is_forgotten(service, runtime, subscribe):
     others = set(runtime.dispatcher.listeners)
     with subscribe(service, LOG):
         eventually(lambda: runtime.dispatcher.listeners - others)
-        eventually(lambda: runtime.store.engine.pool.checkedout() == 0)
+        # SQLite keeps one connection for readers, and can empty its log only if none holds a snapshot.
+        eventually(lambda: runtime.store.engine.pool.checkedout() <= (runtime.store.engine.name == "sqlite"))
+        service.send(*ticks(1))
+        eventually(runtime.store.shrink)
     assert eventually(lambda: runtime.dispatcher.listeners == others)
