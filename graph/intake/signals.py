@@ -1,13 +1,12 @@
-"""Wakes a task on the event loop when a writing thread has news."""
+"""Wakes a task on the event loop when another thread has news."""
 
 import asyncio
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
 
-@contextmanager
-def signalled_by(listeners: set[Callable[[], object]]) -> Iterator[asyncio.Event]:
-    """An event that is set whenever these listeners are called, from any thread."""
+def new_signal() -> tuple[asyncio.Event, Callable[[], None]]:
+    """An event, and a function that sets it from any thread."""
     loop, signalled = asyncio.get_running_loop(), asyncio.Event()
 
     def wake() -> None:
@@ -15,6 +14,13 @@ def signalled_by(listeners: set[Callable[[], object]]) -> Iterator[asyncio.Event
             with suppress(RuntimeError):  # The loop has closed.
                 loop.call_soon_threadsafe(signalled.set)
 
+    return signalled, wake
+
+
+@contextmanager
+def signalled_by(listeners: set[Callable[[], object]]) -> Iterator[asyncio.Event]:
+    """An event that is set whenever these listeners are called."""
+    signalled, wake = new_signal()
     listeners.add(wake)
     try:
         yield signalled

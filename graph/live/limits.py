@@ -83,6 +83,14 @@ def check_shape(schema: GraphQLSchema, document: DocumentNode, limits: QueryLimi
                     raise limits.refusal(limit)
 
 
+def highest_cost(schema: GraphQLSchema, document: DocumentNode) -> int:
+    """Of any operation in it, whatever its variables are."""
+    operations = [node for node in document.definitions if isinstance(node, OperationDefinitionNode)]
+    names = [each.variable.name.value for node in operations for each in node.variable_definitions or ()]
+    largest = dict.fromkeys(names, LARGEST_PAGE)
+    return max((cost(schema, document, node, largest) for node in operations), default=0)
+
+
 def cost(
     schema: GraphQLSchema, document: DocumentNode, node: OperationDefinitionNode, variables: Mapping[str, Any]
 ) -> int:

@@ -31,7 +31,6 @@ _MOST_NAMES = 20
 
 
 class _Call(NamedTuple):
-    id: str
     at: datetime
     channel: str
     query: str
@@ -60,7 +59,6 @@ class QueryLog:
         missed = answer.code is not None or any(map(_is_empty, (answer.result.get("data") or {}).values()))
         self._waiting.append(
             _Call(
-                new_id("q"),
                 now(),
                 seen.caller.channel,
                 seen.query[:_LONGEST_READ],
@@ -130,7 +128,7 @@ def _row(call: _Call, outline: "Outline", session_ids: set[str]) -> LoggedQuery:
     # A mutation's values are a finding's words, or the name of what is to be forgotten.
     private = call.operation == "mutation" or outline.mutates
     return LoggedQuery(
-        id=call.id,
+        id=new_id("q"),
         at=call.at,
         channel=call.channel,
         operation=call.operation,

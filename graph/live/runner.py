@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 
 from graphql import ExecutionResult, GraphQLError, create_source_event_stream, located_error
 
+from turngraph.intake.signals import new_signal
 from turngraph.live.answers import Answer, Observation, log_crash, response
 from turngraph.live.context import Caller
 from turngraph.live.graph import LiveGraph
@@ -144,12 +145,19 @@ class QueryRunner:
         return await self._on_worker(operation, answer)
 
     async def _on_worker(self, operation: Operation, work: Callable[[], T]) -> T | Answer:
+        # `wrap_future` under a timeout would take the loop one more turn.
+        over, wake = new_signal()
+        timer = asyncio.get_running_loop().call_later(self.limits.seconds, over.set)
         future = self._workers.submit(work)
+        future.add_done_callback(lambda _: wake())
         try:
-            async with asyncio.timeout(self.limits.seconds):
-                return await asyncio.wrap_future(future)
-        except TimeoutError:
-            return self._give_up(operation, future)
+            await over.wait()
+        except asyncio.CancelledError:
+            future.cancel()
+            raise
+        finally:
+            timer.cancel()
+        return future.result() if future.done() else self._give_up(operation, future)
 
     def _give_up(self, operation: Operation, future: Future[Any]) -> Answer:
         self._workers.abandon(future)

@@ -1,6 +1,8 @@
 """GraphQL over HTTP, by the specification of that name."""
 
 import re
+from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from starlette.requests import Request
@@ -59,7 +61,8 @@ def _response(answer: Answer, media_type: str) -> Response:
     return Response(answer.body, status, headers, f"{media_type}; charset=utf-8")
 
 
-def _accepted_types(accept: str) -> list[str]:
+@lru_cache(64)
+def _accepted_types(accept: str) -> Sequence[str]:
     """Those that can be served, best first. A client that names none of them gets JSON."""
     weights: dict[str, float] = {}
     for entry in accept.lower().split(","):

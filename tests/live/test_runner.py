@@ -4,6 +4,8 @@ import threading
 import pytest
 from graphql import get_introspection_query
 
+from support.service import eventually
+from turngraph.live import runner
 from turngraph.live.context import Caller
 from turngraph.live.limits import QueryLimits
 from turngraph.live.runtime import Runtime
@@ -115,6 +117,51 @@ def test_cost_follows_the_variables_of_each_request(empty):
     query = f"query($n: Int!) {{ {NESTED.format('$n')} }}"
 
     assert ["errors" in empty.query(query, {"n": n}) for n in (5, 200, 5)] == [False, True, False]
+
+
+def test_a_query_that_is_sent_again_takes_nothing_over_from_the_last_time(extended):
+    runtime = extended("""
+        @resolver(on="Query")
+        def grown(words: list[str] = ["a"], last: str = "z") -> list[str]:
+            words.append(last)
+            return words
+    """)
+    query = """query($word: String, $id: ID!, $named: Boolean!) {
+      plain: grown  written: grown(words: ["b"])  given: grown(last: $word)
+      session(id: $id) { id name @include(if: $named) } }"""
+    fixed = {"plain": ["a", "z"], "written": ["b", "z"]}
+
+    first = runtime.query(query, {"id": "s1", "named": False})["data"]
+    second = runtime.query(query, {"word": "y", "id": "s2", "named": True})["data"]
+
+    assert first == fixed | {"given": ["a", "z"], "session": {"id": "s1"}}
+    assert second == fixed | {"given": ["a", "y"], "session": {"id": "s2", "name": "s2"}}
+
+
+def test_a_caller_that_leaves_takes_its_waiting_query_with_it(extended, monkeypatch):
+    monkeypatch.setattr(runner, "_WORKERS", 1)
+    runtime = extended("""
+        @resolver(on="Query")
+        def noted(context: Context, name: str) -> bool:
+            context.runtime.names.append(name)
+            return context.runtime.gate.wait()
+    """)
+    runtime.names, runtime.gate = [], threading.Event()
+
+    async def ask(name):
+        return await runtime.runner.run_async(runtime.graphs.current, f'{{ noted(name: "{name}") }}')
+
+    async def ask_three():
+        first, left, last = (asyncio.ensure_future(ask(name)) for name in ("first", "left", "last"))
+        await asyncio.to_thread(eventually, lambda: runtime.names)
+        left.cancel()
+        await asyncio.wait([left])
+        runtime.gate.set()
+        await asyncio.gather(first, last)
+
+    asyncio.run(ask_three())
+
+    assert runtime.names == ["first", "last"]
 
 
 @pytest.mark.parametrize("field", ["text", "document", "rows { id }"])

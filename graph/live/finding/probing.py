@@ -10,6 +10,7 @@ from turngraph.live.context import Context
 from turngraph.live.finding.index import Entry, Route
 from turngraph.live.finding.selections import write_query
 from turngraph.live.running.executor import BoundedExecutor, LimitReached, is_awaitable
+from turngraph.live.running.plans import Plans
 
 _SECONDS_EACH = 2.0
 # Searches of larger pages stop sooner, so that they never leave an id without an example.
@@ -54,6 +55,7 @@ class Prober:
             context_value=self._context,
             raw_variable_values=dict(variables or {}),
             is_awaitable=is_awaitable,
+            plans=Plans(),
             deadline=began + _SECONDS_EACH,
             answer_bytes=_ANSWER_BYTES,
         )

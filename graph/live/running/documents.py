@@ -1,7 +1,7 @@
 """Parses and validates query text, once for each generation."""
 
 import threading
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -18,7 +18,8 @@ from graphql import (
 from turngraph.live.answers import refusal_error, request_error
 from turngraph.live.finding.suggestions import advice, nearest_attributes
 from turngraph.live.graph import LiveGraph
-from turngraph.live.limits import QueryLimits, check_shape
+from turngraph.live.limits import QueryLimits, check_shape, highest_cost
+from turngraph.live.running.plans import Plans
 from turngraph.model.refusal import Refusal
 
 _REMEMBERED = 200
@@ -52,6 +53,9 @@ class CheckedDocument:
     document: DocumentNode | None
     errors: tuple[dict[str, Any], ...] = ()
     unknown_fields: tuple[str, ...] = ()
+    # Whatever its variables are. Most requests then need no measuring of their own.
+    highest_cost: int = 0
+    plans: Plans = field(default_factory=Plans)
 
 
 class Documents:
@@ -85,6 +89,8 @@ class Documents:
         except Refusal as refusal:
             return CheckedDocument(document, (refusal_error(refusal),))
         errors = validate(graph.schema, document, _RULES, _MOST_ERRORS, allow_empty_selection_sets=False)
+        if not errors:
+            return CheckedDocument(document, highest_cost=highest_cost(graph.schema, document))
         guesses = (f"{error.parent}.{error.guess}" for error in errors if isinstance(error, _UnknownField))
         shown = tuple(_explained(error, graph) for error in errors)
         return CheckedDocument(document, shown, tuple(dict.fromkeys(guesses)))

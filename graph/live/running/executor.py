@@ -2,32 +2,18 @@
 
 import asyncio
 import time
-from collections.abc import Awaitable, Callable
-from operator import attrgetter
+from collections.abc import Awaitable
 from typing import Any, NamedTuple, TypeGuard
 
-from graphql import (
-    Executor,
-    GraphQLField,
-    GraphQLID,
-    GraphQLObjectType,
-    GraphQLString,
-    get_argument_values,
-    get_nullable_type,
-    is_leaf_type,
-    located_error,
-)
+from graphql import Executor, GraphQLField, GraphQLID, GraphQLObjectType, GraphQLString, located_error
 from graphql.execution.collect_fields import FieldDetailsList
 from graphql.pyutils import Path
-from strawberry.schema.schema_converter import GraphQLCoreConverter
-from strawberry.types.arguments import convert_arguments
 
 from turngraph.live.answers import FAILED_FIELD
-from turngraph.live.building.fields import ResolverField
+from turngraph.live.running.plans import Plans, Read
 from turngraph.model.jsondata import dumps
 from turngraph.model.secrets import mask, mask_json, storable
 
-_DEFINITION = GraphQLCoreConverter.DEFINITION_BACKREF
 _NEVER_AWAITABLE = frozenset({str, int, float, bool, type(None), list, tuple, dict})
 
 
@@ -41,9 +27,10 @@ class LimitReached(BaseException):
 class _Step(NamedTuple):
     """What is the same for every row at one place in a query."""
 
-    read: Callable[[Any], Any]
-    returns: Any
+    read: Read
+    field: GraphQLField
     leaf: Any
+    # Built when first needed, which for most leaves is never.
     info: Any
 
 
@@ -52,8 +39,11 @@ def is_awaitable(value: Any) -> TypeGuard[Any]:
 
 
 class BoundedExecutor(Executor[None]):
-    def __init__(self, *arguments: Any, deadline: float, answer_bytes: int, **options: Any) -> None:
+    def __init__(
+        self, *arguments: Any, plans: Plans, deadline: float, answer_bytes: int, **options: Any
+    ) -> None:
         super().__init__(*arguments, **options)
+        self._plans = plans
         self.deadline = deadline
         self._bytes_left = answer_bytes
         # The base class keeps each list of field details alive, so its id is a safe key.
@@ -74,17 +64,23 @@ class BoundedExecutor(Executor[None]):
             raise LimitReached("seconds")
         key = (parent_type.name, id(field_details_list))
         if key not in self._steps:
-            self._steps[key] = self._plan(parent_type, field_details_list, path)
+            self._steps[key] = self._step(parent_type, field_details_list)
         if (step := self._steps[key]) is None:
             return super().execute_field(parent_type, source, field_details_list, path, None)
 
-        read, returns, leaf, info = step
+        read, field, leaf, info = step
+        returns = field.type
         try:
             value = read(source)
-            if is_awaitable(value):
-                return self.complete_awaitable_value(returns, field_details_list, info, path, value, None)
-            if leaf and value is not None:
+            awaitable = is_awaitable(value)
+            if leaf and value is not None and not awaitable:
                 return self.complete_leaf_value(leaf, value)
+            if info is None:
+                nodes = [details.node for details in field_details_list]
+                info = self.build_resolve_info(field, nodes, parent_type, path)
+                self._steps[key] = _Step(read, field, leaf, info)
+            if awaitable:
+                return self.complete_awaitable_value(returns, field_details_list, info, path, value, None)
             completed = self.complete_value(returns, field_details_list, info, path, value, None)
         except (Exception, SystemExit) as error:
             self.handle_field_error(as_exception(error), returns, field_details_list, path)
@@ -138,29 +134,11 @@ class BoundedExecutor(Executor[None]):
         self.context_value = self.root_value = None
         self._steps.clear()
 
-    def _plan(self, parent: GraphQLObjectType, details: FieldDetailsList, path: Path) -> _Step | None:
-        """None leaves it to the base class: introspection, strawberry's own resolvers, bad arguments."""
-        field = parent.fields.get(details[0].node.name.value)
-        read = field and not field.subscribe and self._reader(field, details)
-        if not field or not read:
-            return None
-        named = get_nullable_type(field.type)
-        info = self.build_resolve_info(field, [detail.node for detail in details], parent, path)
-        return _Step(read, field.type, named if is_leaf_type(named) else None, info)
-
-    def _reader(self, field: GraphQLField, details: FieldDetailsList) -> Callable[[Any], Any] | None:
-        definition = field.extensions.get(_DEFINITION)
-        if not isinstance(definition, ResolverField):
-            return attrgetter(definition.python_name) if definition and definition.is_basic_field else None
-        converter = self.schema.extensions[_DEFINITION].schema_converter
-        try:
-            given = get_argument_values(field, details[0].node, self.variable_values)
-            arguments = convert_arguments(
-                given, definition.arguments, converter.scalar_registry, converter.config
-            )
-        except Exception:
-            return None
-        return definition.bind(self.context_value, arguments)
+    def _step(self, parent: GraphQLObjectType, details: FieldDetailsList) -> _Step | None:
+        """None leaves the field to the base class."""
+        plan = self._plans.of(self.schema, parent, details[0].node)
+        read = plan and plan.reader(self.context_value, self.variable_values)
+        return _Step(read, plan.field, plan.leaf, None) if plan and read else None
 
     async def _settle(
         self, pending: Awaitable[Any], returns: Any, details: FieldDetailsList, path: Path

@@ -61,6 +61,7 @@ class Operation:
             raw_variable_values=self.variables,
             operation_name=self.name,
             is_awaitable=is_awaitable,
+            plans=checked.plans,
             deadline=self.began + self.limits.seconds,
             answer_bytes=self.limits.answer_bytes,
         )
@@ -68,9 +69,10 @@ class Operation:
             code = "BAD_VARIABLES" if node else "UNKNOWN_OPERATION"
             return Answer({"errors": [request_error(error, code) for error in executor]}, self.type)
         assert isinstance(executor, BoundedExecutor)
-        variables = executor.variable_values.coerced
-        if cost(self.graph.schema, checked.document, executor.operation, variables) > self.limits.cost:
-            return self.refused(self.limits.refusal("cost"))
+        if checked.highest_cost > self.limits.cost:
+            variables = executor.variable_values.coerced
+            if cost(self.graph.schema, checked.document, executor.operation, variables) > self.limits.cost:
+                return self.refused(self.limits.refusal("cost"))
         return executor
 
     def execute(self, executor: BoundedExecutor) -> Answer:
