@@ -1,6 +1,7 @@
 """The known dialects, and which of them a call is in."""
 
 from collections.abc import Mapping
+from functools import lru_cache
 from types import MappingProxyType
 from typing import Any
 from urllib.parse import unquote
@@ -20,9 +21,12 @@ DIALECTS: Mapping[str, Dialect] = MappingProxyType({dialect.name: dialect for di
 
 def recognise(method: str, path: str) -> tuple[Dialect, Purpose] | None:
     """The dialect and purpose of a call, from its method and its path, which may carry a query."""
-    if method.upper() != "POST":
-        return None
-    bare = "/" + unquote(path.partition("?")[0]).strip("/")
+    return _posted_to(path.partition("?")[0]) if method.upper() == "POST" else None
+
+
+@lru_cache(64)
+def _posted_to(path: str) -> tuple[Dialect, Purpose] | None:
+    bare = "/" + unquote(path).strip("/")
     return next(((dialect, purpose) for dialect in _ALL if (purpose := dialect.match(bare))), None)
 
 
