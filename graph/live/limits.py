@@ -72,23 +72,20 @@ class Size(NamedTuple):
     cost: int = 0
 
 
-def check_shape(schema: GraphQLSchema, document: DocumentNode, limits: QueryLimits) -> None:
-    """Refuse a document, valid or not, that is too deep or has too many aliases."""
-    ruler = _Ruler(schema, document, {})
-    for node in document.definitions:
-        if isinstance(node, OperationDefinitionNode):
-            size = ruler.operation(node)
-            for limit in ("depth", "aliases"):
-                if getattr(size, limit) > getattr(limits, limit):
-                    raise limits.refusal(limit)
+def check_shape(schema: GraphQLSchema, document: DocumentNode, limits: QueryLimits) -> int:
+    """Refuse a document, valid or not, that is too deep or has too many aliases.
 
-
-def highest_cost(schema: GraphQLSchema, document: DocumentNode) -> int:
-    """Of any operation in it, whatever its variables are."""
+    Gives the highest cost of any operation in it, whatever its variables are.
+    """
     operations = [node for node in document.definitions if isinstance(node, OperationDefinitionNode)]
     names = [each.variable.name.value for node in operations for each in node.variable_definitions or ()]
-    largest = dict.fromkeys(names, LARGEST_PAGE)
-    return max((cost(schema, document, node, largest) for node in operations), default=0)
+    ruler, highest_cost = _Ruler(schema, document, dict.fromkeys(names, LARGEST_PAGE)), 0
+    for size in map(ruler.operation, operations):
+        for limit in ("depth", "aliases"):
+            if getattr(size, limit) > getattr(limits, limit):
+                raise limits.refusal(limit)
+        highest_cost = max(highest_cost, size.cost)
+    return highest_cost
 
 
 def cost(

@@ -18,7 +18,7 @@ from graphql import (
 from turngraph.live.answers import refusal_error, request_error
 from turngraph.live.finding.suggestions import advice, nearest_attributes
 from turngraph.live.graph import LiveGraph
-from turngraph.live.limits import QueryLimits, check_shape, highest_cost
+from turngraph.live.limits import QueryLimits, check_shape
 from turngraph.live.running.plans import Plans
 from turngraph.model.refusal import Refusal
 
@@ -85,15 +85,13 @@ class Documents:
             return CheckedDocument(None, (self._syntax_error(error),))
         try:
             # Before validation, which takes long over just the queries that these limits refuse.
-            check_shape(graph.schema, document, self._limits)
+            highest_cost = check_shape(graph.schema, document, self._limits)
         except Refusal as refusal:
             return CheckedDocument(document, (refusal_error(refusal),))
         errors = validate(graph.schema, document, _RULES, _MOST_ERRORS, allow_empty_selection_sets=False)
-        if not errors:
-            return CheckedDocument(document, highest_cost=highest_cost(graph.schema, document))
         guesses = (f"{error.parent}.{error.guess}" for error in errors if isinstance(error, _UnknownField))
         shown = tuple(_explained(error, graph) for error in errors)
-        return CheckedDocument(document, shown, tuple(dict.fromkeys(guesses)))
+        return CheckedDocument(document, shown, tuple(dict.fromkeys(guesses)), highest_cost)
 
     def _syntax_error(self, error: GraphQLError) -> dict[str, Any]:
         # The parser tells its limits from bad syntax by the message alone.

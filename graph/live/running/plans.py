@@ -68,7 +68,7 @@ class FieldPlan:
 
 
 class Plans:
-    """Those of one document, which must outlive them: its nodes are known by their ids."""
+    """Those of one document. Each plan keeps its node alive, so the node's id is a safe key."""
 
     def __init__(self) -> None:
         self._known: dict[tuple[str, int], FieldPlan] = {}
