@@ -16,6 +16,8 @@ _TERM = re.compile(rf"[^\W_{_UNSPACED}]+|[^\W_]")
 _ACCENT = re.compile("[\u0300-\u036f]")
 _HUMP = re.compile(rf"([A-Z])(?:(?<=[a-z].)|(?<=[A-Z0-9].)(?=[a-z]{{2}}))(?=(\S{{2,{_LONGEST_TERM}}})(?!\S))")
 _PUNCTUATION_TO_SPACE = bytes(code if chr(code).isalnum() else ord(" ") for code in range(256))
+_SPACE_OR_NOT = bytes(code if code == ord(" ") else ord("x") for code in range(256))
+_TOO_LONG = b"x" * (_LONGEST_TERM + 1)
 _PHRASE = re.compile(r'"([^"]*)"|(\S+)')
 _AROUND_A_WORD = "\"'`“”‘’()[]{}<>.,;:!?*"
 
@@ -29,17 +31,26 @@ def _plain(text: str) -> str:
     return text if text.isascii() else _ACCENT.sub("", unicodedata.normalize("NFKD", text))
 
 
-def _words(text: str) -> list[str]:
+def _spaced_words(text: str) -> str:
     if text.isascii():
-        return text.encode().translate(_PUNCTUATION_TO_SPACE).decode().split()
-    return _TERM.findall(text)
+        return text.encode().translate(_PUNCTUATION_TO_SPACE).decode()
+    return " ".join(_TERM.findall(text))
+
+
+def spaced_terms(text: str) -> str:
+    """Each word, and in camelCase each word's rest from a capital on: readTimeout also gives timeout.
+
+    Repeats stay, since an index drops them sooner than Python can.
+    """
+    words = _spaced_words(_plain(text))
+    terms = " ".join([words, *map("".join, _HUMP.findall(words))]).casefold()
+    if _TOO_LONG in terms.encode().translate(_SPACE_OR_NOT):
+        return " ".join([term[:_LONGEST_TERM] for term in terms.split()])
+    return terms
 
 
 def terms_of(text: str) -> set[str]:
-    """Each word, and in camelCase each word's rest from a capital on: readTimeout also gives timeout."""
-    words = " ".join(set(_words(_plain(text))))
-    rests = " ".join(initial + rest for initial, rest in _HUMP.findall(words))
-    return {term[:_LONGEST_TERM] for term in f"{words} {rests}".casefold().split()}
+    return set(spaced_terms(text).split())
 
 
 def strings_in(value: Any) -> Iterator[str]:
@@ -65,7 +76,9 @@ class Wanted:
     def __init__(self, text: str) -> None:
         typed = (quoted or word.strip(_AROUND_A_WORD) for quoted, word in _PHRASE.findall(text))
         self.phrases = list(dict.fromkeys(" ".join(fold(each).split()) for each in typed if each.strip()))
-        words = dict.fromkeys(word[:_LONGEST_TERM] for phrase in self.phrases for word in _words(phrase))
+        words = dict.fromkeys(
+            word[:_LONGEST_TERM] for phrase in self.phrases for word in _spaced_words(phrase).split()
+        )
         self.terms = [Term(word, len(word) >= _SHORTEST_PREFIX) for word in words]
         self._patterns = [re.compile(r"\s+".join(map(re.escape, each.split()))) for each in self.phrases]
 

@@ -11,7 +11,7 @@ from turngraph.model.kinds import PartKind
 from turngraph.model.records import Message
 from turngraph.model.refusal import Refusal
 from turngraph.model.secrets import mask
-from turngraph.model.terms import Term, strings_in, terms_of
+from turngraph.model.terms import Term, spaced_terms, strings_in
 from turngraph.store.chunks import in_batches
 from turngraph.store.content import decode_parts
 from turngraph.store.reader import Reader
@@ -41,7 +41,10 @@ _STATEMENTS = {
         "SELECT rowid AS chunk FROM search_index WHERE search_index MATCH :terms",
     ),
     "postgresql": _Statements(
-        sa.text("INSERT INTO search_index VALUES (:chunk, array_to_tsvector(string_to_array(:terms, ' ')))"),
+        sa.text(
+            "INSERT INTO search_index"
+            " VALUES (:chunk, array_to_tsvector(array_remove(string_to_array(:terms, ' '), '')))"
+        ),
         sa.text("DELETE FROM search_index WHERE chunk = :chunk"),
         sa.text("DELETE FROM search_index"),
         sa.text("REINDEX INDEX search_index_by_terms"),
@@ -62,7 +65,7 @@ def index_chunks(writer: Reader, parts: Mapping[int, Sequence[Part]]) -> None:
     """Call it just before messages come to hold these chunks, with the parts that each chunk reads as."""
     unheld = [chunk for chunk in sorted(parts) if not writer.exists(Message, "chunk", chunk)]
     for batch in in_batches(unheld, 100):
-        rows = [{"chunk": chunk, "terms": _terms(parts[chunk])} for chunk in batch]
+        rows = [{"chunk": chunk, "terms": _terms(parts[chunk], may_repeat=True)} for chunk in batch]
         writer.rows(_STATEMENTS[writer.engine_name].add, rows)
 
 
@@ -125,8 +128,12 @@ def _run(writer: Reader, statement: sa.TextClause, dialects: dict[int, str | Non
         writer.execute(statement, rows)
 
 
-def _terms(parts: Sequence[Part]) -> str:
-    terms = terms_of(searchable_text(parts))
+def _terms(parts: Sequence[Part], *, may_repeat: bool = False) -> str:
+    """Repeats are quicker to add. None may be removed: SQLite counts terms, and refuses to go below zero."""
+    spaced = spaced_terms(searchable_text(parts))
+    if may_repeat and len(spaced) <= _MOST_BYTES // 8:
+        return spaced
+    terms = set(spaced.split())
     joined = " ".join(terms)
     if len(joined.encode()) + len(terms) <= _MOST_BYTES:
         return joined

@@ -111,6 +111,25 @@ def test_text_said_twice_is_indexed_once_and_stays_while_either_message_does(ser
     assert found(service, "narwhal")["totalCount"] == 1
 
 
+@pytest.mark.parametrize("rebuilt", [False, True])
+def test_repeated_and_very_long_words_are_indexed_once_and_leave_with_their_message(
+    service, runtime, rebuilt
+):
+    long_word = "getThe" + "Longest" * 5
+    service.send(said(f" okapi,  okapi... OKAPI {long_word} {long_word}X "))
+    if rebuilt:
+        with runtime.store.write() as writer:
+            rebuild_index(writer)
+    terms = ("okapi", long_word[:24].lower(), "longest")
+    assert [indexed(runtime, term) for term in terms] == [1, 1, 1]
+    assert found(service, long_word)["totalCount"] == 1
+
+    with runtime.store.write() as writer:
+        writer.delete(messages)
+
+    assert [indexed(runtime, term) for term in terms] == [0, 0, 0]
+
+
 def test_a_masked_secret_cannot_be_found(service, runtime):
     service.send(
         said(f"my key is {KEY} here"),
