@@ -2,11 +2,13 @@
 
 from typing import Any, NamedTuple, Protocol
 
+import msgspec
+
 from turngraph.model.conversation import Failure, Reply, Request, Utterance
 from turngraph.model.kinds import Purpose
 
 
-class StreamEvent(NamedTuple):
+class StreamEvent(msgspec.Struct, frozen=True, gc=False):
     name: str | None
     data: str
 

@@ -38,7 +38,7 @@ def parse_in_pieces(parser, body, places):
     ],
 )
 def test_a_stored_body_is_cut_into_events(body, events):
-    assert stream_events(body) == events
+    assert [(event.name, event.data) for event in stream_events(body)] == events
 
 
 @seeded
