@@ -26,7 +26,7 @@ _IDLE_TICK_SECONDS = 2.0
 _ROWS_MEASURED_PER_SECOND = 10_000
 _LONGEST_REST_SECONDS = 60.0
 # Measuring takes the interpreter from a recorder that has calls waiting.
-_REST_BESIDE_A_BACKLOG_SECONDS = 3.0
+_REST_BESIDE_A_BACKLOG_SECONDS = 5.0
 # A pass that dropped this many earns no rest.
 _BACKLOG_ROWS = 10_000
 
@@ -76,7 +76,7 @@ class Upkeep:
             with self._store.read() as reader:
                 policy = {**default_policy(), **stored_policy(reader)}
         self._watches = {name: _Watch() for name in policy}
-        self.policy, self._policy_noted = policy, False
+        self.policy, self._policy_noted, self._last_pruned = policy, False, time.monotonic()
         self._wake.set()
 
     def close(self) -> None:

@@ -7,6 +7,7 @@ from support.commands import server_process, turngraph
 from support.pruning import work
 from support.service import eventually
 from turngraph.intake.recorder import Recorder
+from turngraph.live import upkeep
 from turngraph.store.retention.policy import amended
 
 CAPTURES = '{ retention(tier: "captures") { tiers { maxCount kept dropped } } }'
@@ -50,6 +51,7 @@ def test_records_expire_while_nothing_is_written(service):
 
 def test_a_recorder_that_never_catches_up_does_not_keep_the_store_from_being_pruned(service, monkeypatch):
     monkeypatch.setattr(Recorder, "has_backlog", True)
+    monkeypatch.setattr(upkeep, "_REST_BESIDE_A_BACKLOG_SECONDS", 0.5)
     service.runtime.upkeep.retain(amended({}, count=["captures=2"]))
 
     for session, dropped in (("first", 1), ("second", 4)):
