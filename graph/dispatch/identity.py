@@ -112,6 +112,8 @@ def _join_report(transaction: Transaction, capture: Capture, turn: Turn) -> None
         home = writer.get(Turn, report.turn_id)
         is_free = report.attempt_id == capture.id or writer.get(Capture, report.attempt_id) is None
         if home and is_free and _is_same_call(writer, report, capture, turn):
+            # What was put off still names the turn and the session as they are now.
+            writer.deferred.settle()
             join(transaction, report, Twin(turn, capture.id), [turn], None)
             return
 

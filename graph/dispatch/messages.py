@@ -26,6 +26,11 @@ class Place:
     at: datetime
 
 
+def new_message_id() -> str:
+    """Messages of one moment are in the order of their ids, so take it now for one that is added later."""
+    return new_id("m")
+
+
 def add_message(
     writer: Writer,
     place: Place,
@@ -35,6 +40,7 @@ def add_message(
     content: Piece | None = None,
     dialect: str | None = None,
     delivered: bool = True,
+    message_id: str | None = None,
 ) -> Message:
     """Store a message. `content` is how it is stored, in `dialect`; by default, as its parts.
 
@@ -42,7 +48,9 @@ def add_message(
     """
     content = content or writer.chunks.splitter.split(encode_parts(parts)).root
     (chunk,) = writer.chunks.put_pieces([content])
-    message = Message(id=new_id("m"), role=role, chunk=chunk, dialect=dialect, **vars(place))
+    message = Message(
+        id=message_id or new_message_id(), role=role, chunk=chunk, dialect=dialect, **vars(place)
+    )
     writer.add_message(message, parts, weight=content.size)
     if delivered:
         tool_calls.pair(writer, message, parts)

@@ -99,6 +99,7 @@ class OpenSessions:
 
     def flush(self) -> None:
         """Write them all and let go of them. Call it before changing sessions' rows in any other way."""
+        self._writer.deferred.settle()
         sessions, self._open = self._open, {}
         for session in {each.id: each for each in sessions.values()}.values():
             session.save(self._writer)

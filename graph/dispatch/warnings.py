@@ -10,7 +10,6 @@ from turngraph.dispatch.transaction import Transaction
 from turngraph.model.conversation import Part, Reply
 from turngraph.model.kinds import Order, Outcome, Purpose, ToolStatus
 from turngraph.model.records import Capture, ToolCall, Turn
-from turngraph.model.usage import Usage
 from turngraph.model.warnings import UNCACHED_PREFIX
 from turngraph.store.content import request_of
 from turngraph.store.warnings import (
@@ -42,7 +41,7 @@ def judge_capture(transaction: Transaction, turn: Turn, capture: Capture, reply:
         keep_warning(writer, warning)
     if reply is None or capture.outcome is not Outcome.OK or turn.last_capture_id != capture.id:
         return
-    _judge_reply(writer, turn, capture.usage, reply.parts, names_model=not _AZURE.search(capture.url))
+    _judge_reply(writer, turn, capture.output_tokens, reply.parts, names_model=not _AZURE.search(capture.url))
     if _missed_cache(turn) and ((reported := _has_cache_figures(capture, reply)) or _can_cache(turn)):
         _judge_caching(transaction, turn, reported=reported)
 
@@ -52,7 +51,7 @@ def judge_report(transaction: Transaction, turn: Turn, parts: Sequence[Part]) ->
     if turn.outcome is not Outcome.OK or turn.last_capture_id:
         return
     _judge_reply(
-        transaction.writer, turn, turn.usage, parts, names_model="azure" not in (turn.provider or "")
+        transaction.writer, turn, turn.output_tokens, parts, names_model="azure" not in (turn.provider or "")
     )
     would_show = turn.source not in _SOURCES_WITHOUT_CACHE_FIGURES and _can_cache(turn)
     if _missed_cache(turn) and (would_show or turn.cache_write_tokens):
@@ -68,13 +67,13 @@ def judge_result(writer: Writer, call: ToolCall) -> None:
 
 
 def _judge_reply(
-    writer: Writer, turn: Turn, usage: Usage | None, parts: Sequence[Part], *, names_model: bool
+    writer: Writer, turn: Turn, output_tokens: int | None, parts: Sequence[Part], *, names_model: bool
 ) -> None:
     if turn.purpose not in JUDGED_PURPOSES:
         return
     found = (
         symptoms.bad_arguments(parts),
-        symptoms.truncation(turn, usage.output_tokens if usage else None, parts),
+        symptoms.truncation(turn, output_tokens, parts),
         symptoms.mismatch(turn) if names_model else None,
     )
     for symptom in filter(None, found):
@@ -92,8 +91,9 @@ def _can_cache(turn: Turn) -> bool:
 
 def _has_cache_figures(capture: Capture, reply: Reply) -> bool:
     family = _ZERO_LEFT_OUT.get(capture.dialect or "")
-    usage = str(as_dict(reply.raw).get("usage"))
-    return bool((family and family in (reply.model or "")) or _CACHE_FIGURE.search(usage))
+    if family and family in (reply.model or ""):
+        return True
+    return bool(_CACHE_FIGURE.search(str(as_dict(reply.raw).get("usage"))))
 
 
 def _judge_caching(transaction: Transaction, turn: Turn, *, reported: bool = True) -> None:
@@ -109,6 +109,7 @@ def _judge_caching(transaction: Transaction, turn: Turn, *, reported: bool = Tru
         session_id=turn.session_id,
         since=turn.at - (symptoms.REPEATS - 1) * symptoms.CACHE_LIFETIME,
         until=turn.at,
+        ended_by=turn.ended_at,
         outcome=Outcome.OK,
         purpose=Purpose.CONVERSATION,
         # Side calls that nothing labels as such come in between, under prompts of their own.

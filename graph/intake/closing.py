@@ -1,25 +1,25 @@
 """Records the end of a call: its response, reply, usage and error."""
 
 from datetime import datetime, timedelta
+from functools import partial
 from typing import Any
 
 from turngraph.dispatch.errors import Sighting, claim_reports, record_error, short_id
 from turngraph.dispatch.identity import join_capture
-from turngraph.dispatch.messages import Place, add_message
+from turngraph.dispatch.messages import Place, add_message, new_message_id
 from turngraph.dispatch.tool_events import adopt_early_calls
 from turngraph.dispatch.transaction import Transaction
 from turngraph.dispatch.warnings import judge_capture
 from turngraph.intake.compaction import note_summary_call
 from turngraph.intake.opening import exchange_data
 from turngraph.intake.received import Result
-from turngraph.model.compactions import summary_markers
 from turngraph.model.conversation import Part, Reply
-from turngraph.model.events import Event
 from turngraph.model.kinds import Outcome, PartKind, Purpose
-from turngraph.model.markers import id_markers, reply_id_marker, text_markers
+from turngraph.model.markers import text_markers
 from turngraph.model.records import Capture, Turn
 from turngraph.model.usage import Usage
 from turngraph.store.content import request_of, text_of
+from turngraph.store.deferred import Stage
 from turngraph.store.markers import note_maker
 from turngraph.store.writer import Writer
 
@@ -60,7 +60,7 @@ def close_call(
         if usage is not None:
             transaction.sessions.open(turn.session_id, at).add_usage(usage)
         turn = _finish_turn(writer, turn, capture, usage, ending | {"ended_at": at, "last_seq": seq}, reply)
-        judge_capture(transaction, turn, capture, reply)
+        writer.deferred.add(Stage.WARNINGS, partial(judge_capture, transaction, turn, capture, reply))
         note_summary_call(writer, turn)
         if prefill and reply and turn.purpose is Purpose.CONVERSATION:
             # The client sends the two back as one text.
@@ -120,24 +120,24 @@ def _add_reply(transaction: Transaction, turn: Turn, result: Result, at: datetim
     if reply is None:
         return None
     if turn.purpose in (Purpose.CONVERSATION, Purpose.COMPACTION):
-        keys = (
-            id_markers(reply.parts)
-            | text_markers(reply.parts)
-            | summary_markers(reply.parts)
-            | ({reply_id_marker(reply.id)} if reply.id else set())
-        )
-        note_maker(writer, turn.id, keys, first_time=turn.attempts == 1)
+        note_maker(writer, turn.id, result.markers, first_time=turn.attempts == 1)
     if not reply.parts:
         return None
     place = Place(turn.session_id, turn.id, at)
     delivered = result.outcome is Outcome.OK and turn.purpose is Purpose.CONVERSATION
-    message = add_message(
-        writer, place, "assistant", reply.parts, content=result.reply_piece, delivered=delivered
-    )
     # In most sessions nothing else happens during a call, and there is nothing to look up.
-    if delivered and transaction.sessions.open(turn.session_id, at).record.last_active_at > turn.at:
-        adopt_early_calls(writer, message, reply.parts)
-    return message.id
+    may_adopt = delivered and transaction.sessions.open(turn.session_id, at).record.last_active_at > turn.at
+    message_id, parts, content = new_message_id(), reply.parts, result.reply_piece
+
+    def add() -> None:
+        message = add_message(
+            writer, place, "assistant", parts, content=content, delivered=delivered, message_id=message_id
+        )
+        if may_adopt:
+            adopt_early_calls(writer, message, parts)
+
+    writer.deferred.add(Stage.MESSAGES, add)
+    return message_id
 
 
 def _log_finish(
@@ -160,7 +160,7 @@ def _log_finish(
         | {"outcome": capture.outcome}
         | {key: value for key, value in facts.items() if value}
     )
-    event = Event(
+    return transaction.apply_later(
         session=capture.session_id,
         type="exchange.finished",
         data=data,
@@ -168,7 +168,6 @@ def _log_finish(
         turn=capture.turn_id,
         origin=origin,
     )
-    return transaction.apply(event).seq or 0
 
 
 def _finish_turn(

@@ -1,12 +1,13 @@
 """Records the start of a call: its session, turn, capture and new messages."""
 
 from collections import Counter
+from collections.abc import Iterator
 from datetime import datetime
 from typing import Any
 
 from turngraph.dispatch import tool_calls
 from turngraph.dispatch.family import descends_from
-from turngraph.dispatch.messages import Place, add_message
+from turngraph.dispatch.messages import Place, add_message, new_message_id
 from turngraph.dispatch.sessions import OpenSession
 from turngraph.dispatch.transaction import Transaction
 from turngraph.intake.call import SESSION_HEADER, Call
@@ -20,6 +21,7 @@ from turngraph.model.ids import new_id
 from turngraph.model.kinds import Order, Outcome, Purpose
 from turngraph.model.records import Capture, Message, Turn
 from turngraph.store.content import text_of
+from turngraph.store.deferred import Stage
 from turngraph.store.pieces import leaf
 from turngraph.store.writer import Writer
 
@@ -115,20 +117,10 @@ def _shown_by(sent: SentRequest) -> dict[str, Any]:
 def _log_start(
     transaction: Transaction, session: OpenSession, call: Call, capture: Capture, shown: dict[str, Any]
 ) -> int:
-    def apply(event_type: str, data: dict[str, Any]) -> int:
-        event = Event(
-            session=session.id,
-            type=event_type,
-            data=data,
-            at=call.at,
-            turn=capture.turn_id,
-            origin=call.origin,
-        )
-        return transaction.apply(event).seq or 0
-
+    envelope = {"session": session.id, "at": call.at, "turn": capture.turn_id, "origin": call.origin}
     if news := {key: value for key, value in shown.items() if session.state.get(key) != value}:
-        apply("session.updated", news)
-    return apply("exchange.started", exchange_data(capture))
+        transaction.apply(Event.model_validate(envelope | {"type": "session.updated", "data": news}))
+    return transaction.apply_later(**envelope, type="exchange.started", data=exchange_data(capture))
 
 
 def exchange_data(capture: Capture) -> dict[str, Any]:
@@ -186,21 +178,42 @@ def _add_turn(
     )
     writer.add(turn)
     if turn.purpose is Purpose.CONVERSATION:
-        _add_new_messages(writer, turn, sent, lineage)
-        if previous is not None and previous.session_id == turn.session_id:
-            tool_calls.give_up_on(writer, previous.id)
+        new = dict(_new_messages(writer, turn, sent, lineage))
+        writer.deferred.add(Stage.MESSAGES, lambda: _add_messages(writer, turn, sent, new, previous))
 
 
-def _add_new_messages(writer: Writer, turn: Turn, sent: SentRequest, lineage: Lineage) -> None:
-    place = Place(turn.session_id, turn.id, turn.at)
+def _new_messages(
+    writer: Writer, turn: Turn, sent: SentRequest, lineage: Lineage
+) -> Iterator[tuple[int, str]]:
+    """The place of each in the request, and its id."""
     sent_before = _sent_by_failed_siblings(writer, turn, lineage.previous)
     for index in range(lineage.first_new, len(sent)):
-        message, content = sent.message(index), sent.content(index)
+        content = sent.content(index) if sent_before else None
         if content is not None and sent_before[content.digest] > 0:
             sent_before[content.digest] -= 1
-        elif message.parts and not tool_calls.repeats_results(writer, turn.session_id, message.parts):
+        else:
+            yield index, new_message_id()
+
+
+def _add_messages(
+    writer: Writer, turn: Turn, sent: SentRequest, new: dict[int, str], previous: Turn | None
+) -> None:
+    place = Place(turn.session_id, turn.id, turn.at)
+    for index, message_id in new.items():
+        message, content = sent.message(index), sent.content(index)
+        if message.parts and not tool_calls.repeats_results(writer, turn.session_id, message.parts):
             dialect = sent.dialect.name if sent.dialect and content else None
-            add_message(writer, place, message.role, message.parts, content=content, dialect=dialect)
+            add_message(
+                writer,
+                place,
+                message.role,
+                message.parts,
+                content=content,
+                dialect=dialect,
+                message_id=message_id,
+            )
+    if previous is not None and previous.session_id == turn.session_id:
+        tool_calls.give_up_on(writer, previous.id)
 
 
 def _sent_by_failed_siblings(writer: Writer, turn: Turn, previous: Turn | None) -> Counter[bytes]:

@@ -8,9 +8,11 @@ from turngraph.dialects.base import Dialect
 from turngraph.dialects.response import ResponseReader, read_response
 from turngraph.intake.call import Call, Ending
 from turngraph.intake.encodings import Decoder, Undecodable
+from turngraph.model.compactions import summary_markers
 from turngraph.model.conversation import Failure, Reply
 from turngraph.model.erasing import Eraser
 from turngraph.model.kinds import ErrorKind, Outcome
+from turngraph.model.markers import id_markers, reply_id_marker, text_markers
 from turngraph.model.secrets import Credentials
 from turngraph.store.content import Head, encode_parts
 from turngraph.store.pieces import Piece, leaf
@@ -27,6 +29,9 @@ class Result:
     failure: Failure | None = None
     request_id: str | None = None
 
+    # Its costly properties.
+    STAGES = ("pieces", "reply_piece", "markers")
+
     @cached_property
     def pieces(self) -> tuple[Piece, ...]:
         """The head and the body; none for a response that never began."""
@@ -35,6 +40,15 @@ class Result:
     @cached_property
     def reply_piece(self) -> Piece:
         return leaf(encode_parts(self.reply.parts if self.reply else ()))
+
+    @cached_property
+    def markers(self) -> set[int]:
+        """Fingerprints by which a later request is known to hold the reply."""
+        if self.reply is None:
+            return set()
+        parts, reply_id = self.reply.parts, self.reply.id
+        named = {reply_id_marker(reply_id)} if reply_id else set()
+        return id_markers(parts) | text_markers(parts) | summary_markers(parts) | named
 
 
 class ReceivedResponse:

@@ -12,11 +12,11 @@ from turngraph.dispatch.transaction import Transaction
 from turngraph.intake.call import Call
 from turngraph.intake.closing import amend_response, close_call
 from turngraph.intake.opening import open_call
+from turngraph.intake.read_ahead import ReadAhead
 from turngraph.intake.received import ReceivedResponse
-from turngraph.intake.sent import Readings, SentRequest
+from turngraph.intake.sent import SentRequest
 from turngraph.model.base import now
 from turngraph.model.kinds import Purpose
-from turngraph.model.limits import MIB
 from turngraph.model.records import Capture
 from turngraph.model.secrets import Credentials
 from turngraph.store.content import path_of, text_of
@@ -25,7 +25,6 @@ from turngraph.store.forgetting.tombstones import Tombstones
 LEASE = timedelta(seconds=15)
 
 _PROGRESS_EVERY_MS = 1000
-_MOST_READ_AHEAD_BYTES = 8 * MIB
 
 
 @dataclass(frozen=True)
@@ -48,20 +47,21 @@ class Step:
     happened: float
     recording: "Recording"
     # Reads the call, and gives what writes it.
-    prepare: Callable[[Transaction, Readings], Write]
+    prepare: Callable[[Transaction, ReadAhead], Write]
 
 
 def write_steps(transaction: Transaction, steps: Sequence[Step]) -> None:
-    """Bodies are read ahead: one between two writes would push the store out of the CPU's cache."""
     waiting = deque(steps)
     while waiting:
-        readings, writes = Readings(transaction.writer.chunks.splitter), []
-        while waiting and readings.body_bytes < _MOST_READ_AHEAD_BYTES:
+        ahead, writes = ReadAhead(transaction.writer.chunks), []
+        while waiting and not ahead.is_full:
             step = waiting.popleft()
             step.recording.keep_out(transaction.tombstones)
-            writes.append(step.prepare(transaction, readings))
+            writes.append(step.prepare(transaction, ahead))
+        ahead.read()
         for write in writes:
             write()
+        transaction.writer.deferred.settle()
 
 
 class Recording:
@@ -131,16 +131,19 @@ class Recording:
         last_event_ms = self._current().last_event_ms
         return (self.call.duration_ms or 0.0) if last_event_ms is None else last_event_ms
 
-    def _open(self, transaction: Transaction, readings: Readings) -> Write:
+    def _open(self, transaction: Transaction, ahead: ReadAhead) -> Write:
         self._current()
-        sent = SentRequest(self.call, self._credentials, readings, raw=self._raw)
-        readings.body_bytes += len(sent.body)
-        transaction.writer.chunks.expect(*sent.pieces)
-        self._prefill = sent.prefill
+        sent = SentRequest(self.call, self._credentials, ahead.readings, raw=self._raw)
+        ahead.add_request(sent)
         self._note(opened=True, reported_ms=self.call.elapsed_ms())
-        return lambda: open_call(transaction, self.call, sent, now() + self._lease)
 
-    def _report_progress(self, transaction: Transaction, _: Readings) -> Write:
+        def write() -> None:
+            self._prefill = sent.prefill
+            open_call(transaction, self.call, sent, now() + self._lease)
+
+        return write
+
+    def _report_progress(self, transaction: Transaction, _: ReadAhead) -> Write:
         response = self._current()
         reader = response.reader
         reply = reader.reply() if reader and reader.streamed else None
@@ -155,15 +158,14 @@ class Recording:
             lease_until=now() + self._lease,
         )
 
-    def _close(self, transaction: Transaction, readings: Readings) -> Write:
+    def _close(self, transaction: Transaction, ahead: ReadAhead) -> Write:
         call, response = self.call, self._current()
         result, progress = response.result(), response.progress(self._duration_ms())
-        readings.body_bytes += len(result.body)
-        transaction.writer.chunks.expect(*result.pieces, result.reply_piece)
+        ahead.add_result(result)
         self._note(closed=True, frames=self._frames_read())
         return lambda: close_call(transaction, call.id, result, progress, call.origin, self._prefill)
 
-    def _amend(self, transaction: Transaction, _: Readings) -> Write:
+    def _amend(self, transaction: Transaction, _: ReadAhead) -> Write:
         """Keep the body exact when bytes follow the stream's last event."""
         result = self._current().result()
         self._note(frames=self._frames_read())

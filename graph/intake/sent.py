@@ -1,14 +1,15 @@
 """A request as the recorder reads it: its head whole, and only those messages that are asked for."""
 
 import hashlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import NamedTuple
 
 from turngraph.dialects.base import Dialect
 from turngraph.dialects.registry import recognise
 from turngraph.intake.call import Call
-from turngraph.intake.clients import identify
+from turngraph.intake.clients import ClientInfo, identify
 from turngraph.intake.encodings import Decoder, Undecodable
 from turngraph.model import jsondata, limits
 from turngraph.model.conversation import Request, Utterance
@@ -16,10 +17,19 @@ from turngraph.model.ids import key_from, key_of
 from turngraph.model.kinds import Purpose
 from turngraph.model.secrets import Credentials
 from turngraph.store.content import Head, path_of, text_of
-from turngraph.store.pieces import Piece, leaf
-from turngraph.store.splitting import Element, Splitter
+from turngraph.store.pieces import DIGEST_BYTES, Piece, leaf
+from turngraph.store.splitting import Elements, Layout, Splitter
 
 _OPENING_MESSAGES = 3
+
+
+class _Preamble(NamedTuple):
+    """All of a request but its history, which most calls repeat byte for byte."""
+
+    before: bytes
+    after: bytes
+    request: Request | None
+    prompt_key: int
 
 
 @dataclass
@@ -27,14 +37,16 @@ class Readings:
     """What requests that are written together have in common is parsed once."""
 
     splitter: Splitter
-    body_bytes: int = 0
-    # By path, and the body without its history.
-    heads: dict[tuple[str, bytes], Request | None] = field(default_factory=dict)
+    # By path and by their two lengths, since comparing the bytes is far quicker than hashing them.
+    preambles: dict[tuple[str, int, int], _Preamble] = field(default_factory=dict)
     # By dialect, place and digest.
     messages: dict[tuple[str, int, bytes], Utterance] = field(default_factory=dict)
 
 
 class SentRequest:
+    # Its costly properties, each after those that it needs.
+    STAGES = ("layout", "request", "outline", "client", "whole_history_key", "pieces")
+
     def __init__(
         self, call: Call, credentials: Credentials, readings: Readings, *, raw: bool = False
     ) -> None:
@@ -44,39 +56,48 @@ class SentRequest:
         body = self._decoded(call.request_body)
         self.body = credentials.scrub(body)
         self.head.redacted = self.body != body or "request" in call.redacted
-        self.layout = readings.splitter.split(self.body)
-        self.pieces = leaf(self.head.encode()), self.layout.root
-        recognised = None if raw else recognise(call.method, path_of(self.url))
+        self._path = path_of(self.url)
+        recognised = None if raw else recognise(call.method, self._path)
         self.dialect: Dialect | None = recognised[0] if recognised else None
         self.purpose = recognised[1] if recognised else Purpose.AUXILIARY
-        self._elements: Sequence[Element] = (
-            self.layout.elements.get(self.dialect.history_key, []) if self.dialect else []
-        )
-        # Its `messages` are empty where the list was cut into elements.
-        self.request = self._read_head()
-        self.client = identify(self.head.headers, self._outline())
+        self._messages: dict[int, Utterance] = {}
 
-    def __len__(self) -> int:
-        return len(self._digests)
+    @cached_property
+    def layout(self) -> Layout:
+        return self._readings.splitter.split(self.body)
 
-    def message(self, index: int) -> Utterance:
-        assert self.dialect is not None and self.request is not None
-        if not self._elements:
-            return self.request.messages[index]
-        piece, read = self._elements[index].plain, self._readings.messages
-        if (key := (self.dialect.name, index, piece.digest)) not in read:
-            read[key] = self.dialect.read_message(jsondata.loads_or_none(piece.data), index)
-        return read[key]
+    @cached_property
+    def pieces(self) -> tuple[Piece, Piece]:
+        """The head and the body."""
+        return leaf(self.head.encode()), self.layout.root
 
-    def content(self, index: int) -> Piece | None:
-        """The piece that the body shares with this message, if the message is an element of a list."""
-        return self._elements[index].plain if self._elements else None
+    @cached_property
+    def request(self) -> Request | None:
+        """Its `messages` are empty where the list was cut into elements."""
+        return self._preamble.request if self._preamble else None
 
-    def _outline(self) -> Request | None:
+    @cached_property
+    def outline(self) -> Request | None:
         """The request with only its first few messages and its last two."""
         every = range(len(self))
         shown = sorted({*every[:_OPENING_MESSAGES], *every[-2:]})
         return self.request and replace(self.request, messages=[self.message(index) for index in shown])
+
+    @cached_property
+    def client(self) -> ClientInfo:
+        return identify(self.head.headers, self.outline)
+
+    def __len__(self) -> int:
+        return len(self._digests) // DIGEST_BYTES
+
+    def message(self, index: int) -> Utterance:
+        if index not in self._messages:
+            self._messages[index] = self._read_message(index)
+        return self._messages[index]
+
+    def content(self, index: int) -> Piece | None:
+        """The piece that the body shares with this message, if the message is an element of a list."""
+        return None if (history := self._history()) is None else history[index]
 
     @property
     def prefill(self) -> str:
@@ -92,37 +113,70 @@ class SentRequest:
         """A fingerprint of the first messages, cache markers aside."""
         if not self._digests:
             return key_from(self.layout.root.digest)
-        return key_from(hashlib.sha256(self._continued + b"".join(self._digests[:length])).digest())
+        return key_from(hashlib.sha256(self._continued() + self._digests[: length * DIGEST_BYTES]).digest())
 
     def shorter_history_keys(self, count: int) -> Iterator[int]:
         """`history_key` of the longest lists that this one extends."""
-        start = max(0, len(self) - 1 - count)
-        digest = hashlib.sha256(self._continued + b"".join(self._digests[:start]))
-        for each in self._digests[start:-1]:
-            digest.update(each)
+        start = max(0, len(self) - 1 - count) * DIGEST_BYTES
+        digest = hashlib.sha256(self._continued() + self._digests[:start])
+        for at in range(start, len(self._digests) - DIGEST_BYTES, DIGEST_BYTES):
+            digest.update(self._digests[at : at + DIGEST_BYTES])
             yield key_from(digest.digest())
 
-    @cached_property
+    @property
     def prompt_key(self) -> int:
         """A fingerprint of the system prompt and the tools, cache markers aside."""
-        parts: list[bytes] = []
-        for key in self.dialect.prompt_keys if self.dialect else ():
-            if key in self.layout.elements:
-                parts += (element.plain.digest for element in self.layout.elements[key])
-            else:
-                parts.append(self.body[self.layout.members.get(key, slice(0))])
-        return key_of(*parts)
+        return self._preamble.prompt_key if self._preamble else key_of()
 
     @cached_property
+    def _digests(self) -> bytes:
+        """Those of its messages, one after the other."""
+        if self.request is None:
+            return b""
+        if (history := self._history()) is not None:
+            return history.digests
+        return b"".join(leaf(jsondata.dumps(message.raw)).digest for message in self.request.messages)
+
+    @cached_property
+    def _preamble(self) -> _Preamble | None:
+        if self.dialect is None:
+            return None
+        body, is_cut = self.body, self._history() is not None
+        history = self.layout.members[self.dialect.history_key] if is_cut else slice(len(body), len(body))
+        place = (self._path, history.start, len(body) - history.stop)
+        known = self._readings.preambles.get(place)
+        if known is None or not (body.startswith(known.before) and body.endswith(known.after)):
+            before, after = body[: history.start], body[history.stop :]
+            document = jsondata.loads_or_none(before + b"[]" + after if is_cut else body)
+            request = self.dialect.read_request(document, self._path) if isinstance(document, dict) else None
+            known = _Preamble(before, after, request, self._read_prompt_key(self.dialect))
+            self._readings.preambles[place] = known
+        return known
+
+    def _history(self) -> Elements | None:
+        return self.layout.elements.get(self.dialect.history_key) if self.dialect else None
+
     def _continued(self) -> bytes:
         """The same input after another stored response is another conversation."""
         return ((self.request and self.request.previous_reply_id) or "").encode(errors="replace")
 
-    @cached_property
-    def _digests(self) -> list[bytes]:
-        if self._elements or self.request is None:
-            return [element.plain.digest for element in self._elements]
-        return [leaf(jsondata.dumps(message.raw)).digest for message in self.request.messages]
+    def _read_message(self, index: int) -> Utterance:
+        assert self.dialect is not None and self.request is not None
+        if (piece := self.content(index)) is None:
+            return self.request.messages[index]
+        read = self._readings.messages
+        if (key := (self.dialect.name, index, piece.digest)) not in read:
+            read[key] = self.dialect.read_message(jsondata.loads_or_none(piece.data), index)
+        return read[key]
+
+    def _read_prompt_key(self, dialect: Dialect) -> int:
+        parts: list[bytes] = []
+        for key in dialect.prompt_keys:
+            if key in self.layout.elements:
+                parts += (element.digest for element in self.layout.elements[key])
+            else:
+                parts.append(self.body[self.layout.members.get(key, slice(0))])
+        return key_of(*parts)
 
     def _decoded(self, body: bytes | None) -> bytes:
         if body is None:
@@ -141,20 +195,3 @@ class SentRequest:
         except Undecodable as error:
             self.head.omission = f"{error} It is stored as far as it goes."
         return body
-
-    def _read_head(self) -> Request | None:
-        if self.dialect is None:
-            return None
-        body = self.body
-        if self._elements:
-            history = self.layout.members[self.dialect.history_key]
-            body = body[: history.start] + b"[]" + body[history.stop :]
-        path, heads = path_of(self.url), self._readings.heads
-        if (path, body) not in heads:
-            document = jsondata.loads_or_none(body)
-            heads[path, body] = (
-                self.dialect.read_request(document, path) if isinstance(document, dict) else None
-            )
-        if (request := heads[path, body]) is None:
-            self._elements = []
-        return request

@@ -28,7 +28,7 @@ class AddedRows:
     def add(self, table: sa.Table, key: Hashable, row: Values) -> None:
         # A key that comes twice is for the database to refuse.
         if key in self._known[table] or len(self._known[table]) >= _MOST_HELD:
-            self._let_go([table], changing=True)
+            self.before([table], changing=True)
         self._known[table][key] = self._held[table][key] = row
 
     def get(self, table: sa.Table, key: Hashable) -> Values | None:
@@ -40,14 +40,11 @@ class AddedRows:
             row.update(changes)
         return key in self._held[table]
 
-    def before(self, statement: sa.Executable) -> None:
-        """Insert what a statement that is built once could see."""
-        self._let_go(_tables_in(statement), changing=not statement.is_select)
-
     def before_any(self, *, changing: bool) -> None:
-        self._let_go(list(self._known), changing=changing)
+        self.before(list(self._known), changing=changing)
 
-    def _let_go(self, tables: Iterable[sa.Table], *, changing: bool) -> None:
+    def before(self, tables: Iterable[sa.Table], *, changing: bool) -> None:
+        """Insert what a statement on these tables could see."""
         for table in tables:
             if held := self._held.pop(table, None):
                 for _, alike in groupby(held.values(), dict.keys):
@@ -57,7 +54,7 @@ class AddedRows:
 
 
 @lru_cache(2048)
-def _tables_in(statement: sa.ClauseElement) -> frozenset[sa.Table]:
+def tables_in(statement: sa.ClauseElement) -> frozenset[sa.Table]:
     elements = list(iterate(statement))
     # A column of an alias or a subquery leads back to its table.
     columns = (base for each in elements if isinstance(each, sa.ColumnClause) for base in each.base_columns)

@@ -68,6 +68,7 @@ def _model_patterns(term: str) -> dict[str, str]:
 _NAMED: Mapping[str, Callable[[sa.FromClause], Condition]] = {
     "since": lambda source: source.c.at >= _value("since"),
     "until": lambda source: source.c.at < _value("until"),
+    "ended_by": lambda source: sa.func.coalesce(source.c.ended_at, source.c.at) <= _value("ended_by"),
     "after_seq": lambda source: (
         source.c["last_seq" if "last_seq" in source.c else "seq"] > _value("after_seq")
     ),

@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+DIGEST_BYTES = 16
+
 
 @dataclass(slots=True)
 class Piece:
@@ -28,7 +30,7 @@ Item = bytes | Piece | Excerpt
 def leaf(data: bytes) -> Piece:
     digest = hashlib.sha256(b"L")
     digest.update(data)
-    return Piece(digest.digest()[:16], len(data), data)
+    return Piece(digest.digest()[:DIGEST_BYTES], len(data), data)
 
 
 def branch(items: Sequence[Item]) -> Piece:
@@ -43,4 +45,4 @@ def branch(items: Sequence[Item]) -> Piece:
         else:
             size += item.end - item.start
             names.append(b"e%d:%d:%s" % (item.start, item.end, item.piece.digest))
-    return Piece(hashlib.sha256(b"".join(names)).digest()[:16], size, items=items)
+    return Piece(hashlib.sha256(b"".join(names)).digest()[:DIGEST_BYTES], size, items=items)

@@ -6,13 +6,15 @@ Joining the pieces always gives the body back exactly.
 
 import json
 import re
-from collections.abc import Sequence
+from bisect import bisect_right
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import accumulate
 from typing import Literal, NamedTuple
 
 from turngraph.model.limits import MIB
 from turngraph.model.stand_ins import edited
-from turngraph.store.pieces import Excerpt, Item, Piece, branch, leaf
+from turngraph.store.pieces import DIGEST_BYTES, Excerpt, Item, Piece, branch, leaf
 
 # A smaller value costs less inline than as a chunk.
 _SMALLEST_PIECE = 256
@@ -39,20 +41,38 @@ _Extent = Literal["element", "group", "list"]
 _NOTHING = leaf(b"")
 
 
-class Element(NamedTuple):
-    """One element of a list. `plain` leaves out its cache markers, which move on every call."""
-
-    plain: Piece
-    items: Sequence[Item]
-
-
 class _Run(NamedTuple):
     """A stretch of a list: an element or a group of them, with the separator before it, or the whole list."""
 
     sent: bytes
-    elements: Sequence[Element]
-    items: Sequence[Item]
-    group: Piece | None = None
+    elements: Sequence[Piece]
+    # Those of its elements, one after the other.
+    digests: bytes
+    items: Sequence[Item] = ()
+    # In place of items, for a group.
+    group: Piece = _NOTHING
+
+
+class Elements:
+    """A list's elements without their cache markers, which move on every call.
+
+    They stay in their runs, so that a long history takes no step for each message.
+    """
+
+    def __init__(self, runs: Sequence[_Run] = ()) -> None:
+        self._runs = runs
+        self._ends = list(accumulate([len(run.digests) // DIGEST_BYTES for run in runs]))
+        self.digests = b"".join([run.digests for run in runs])
+
+    def __len__(self) -> int:
+        return len(self.digests) // DIGEST_BYTES
+
+    def __iter__(self) -> Iterator[Piece]:
+        return (element for run in self._runs for element in run.elements)
+
+    def __getitem__(self, index: int) -> Piece:
+        place = bisect_right(self._ends, index)
+        return self._runs[place].elements[index - self._ends[place]]
 
 
 @dataclass(slots=True)
@@ -60,7 +80,7 @@ class Layout:
     root: Piece
     # Where each top-level member's value lies, and the elements of those that are lists of objects.
     members: dict[str, slice] = field(default_factory=dict)
-    elements: dict[str, Sequence[Element]] = field(default_factory=dict)
+    elements: dict[str, Elements] = field(default_factory=dict)
 
 
 class _Scanner:
@@ -125,39 +145,47 @@ class Splitter:
         end = _end_of(_OBJECT_END, body, at)
         return [*items, body[at:end]], end
 
-    def _list(
-        self, body: bytes, scanner: _Scanner, start: int
-    ) -> tuple[Sequence[Element], Sequence[Item], int]:
+    def _list(self, body: bytes, scanner: _Scanner, start: int) -> tuple[Elements, Sequence[Item], int]:
         if known := self._recalled(body, start, "list"):
-            return known.elements, known.items, start + len(known.sent)
+            return Elements([known]), known.items, start + len(known.sent)
         remembered_before = self._remembered_bytes
-        elements: list[Element] = []
-        groups: list[Piece] = []
+        grouped: list[_Run] = []
         runs: list[_Run] = []
         at = start + 1
-        while gap := _BEFORE_ELEMENT.match(body, at):
-            run = (None if runs else self._recalled(body, at, "group")) or self._recalled(body, at, "element")
+        while True:
+            if not runs and (group := self._recalled(body, at, "group")):
+                grouped.append(group)
+                at += len(group.sent)
+                continue
+            run = self._recalled(body, at, "element") or self._new_element(body, scanner, at)
             if run is None:
-                element = _without_markers(body[gap.end() : (end := scanner.end_of_value(gap.end()))])
-                run = _Run(body[at:end], (element,), (body[at : gap.end()], *element.items))
-                self._remember(body, at, "element", run)
-            elements += run.elements
-            at += len(run.sent)
+                break
             runs.append(run)
-            if run.group is None and _ends_group(run.elements[0].plain, len(runs)):
-                run = _as_one(runs)
-                self._remember(body, at - len(run.sent), "group", run)
-            if run.group is not None:
-                groups.append(run.group)
+            at += len(run.sent)
+            if _ends_group(run.digests, len(runs)):
+                group = _as_one(runs)
+                self._remember(body, at - len(group.sent), "group", group)
+                grouped.append(group)
                 runs = []
         rest = [item for run in runs for item in run.items]
         end = _end_of(_LIST_END, body, at)
         tail: Sequence[Item] = [branch(rest)] if len(runs) > _MOST_INLINE else rest
-        items: list[Item] = [b"[", *_nested(groups), *tail, body[at:end]]
+        items: list[Item] = [b"[", *_nested([run.group for run in grouped]), *tail, body[at:end]]
+        elements = Elements(grouped + runs)
         # One that holds nothing new, as a list of tools, will come again. A history will have grown.
         if self._remembered_bytes == remembered_before:
-            self._remember(body, start, "list", _Run(body[start:end], elements, items))
+            whole = _Run(body[start:end], list(elements), elements.digests, items)
+            self._remember(body, start, "list", whole)
         return elements, items, end
+
+    def _new_element(self, body: bytes, scanner: _Scanner, at: int) -> _Run | None:
+        if (gap := _BEFORE_ELEMENT.match(body, at)) is None:
+            return None
+        end = scanner.end_of_value(gap.end())
+        plain, items = _without_markers(body[gap.end() : end])
+        run = _Run(body[at:end], (plain,), plain.digest, (gap[0], *items))
+        self._remember(body, at, "element", run)
+        return run
 
     def _recalled(self, body: bytes, at: int, extent: _Extent) -> _Run | None:
         known = self._recent.get((body[at : at + _LOOKAHEAD], extent))
@@ -179,12 +207,13 @@ def _end_of(closing: re.Pattern[bytes], body: bytes, at: int) -> int:
     return match.end()
 
 
-def _without_markers(sent: bytes) -> Element:
+def _without_markers(sent: bytes) -> tuple[Piece, Sequence[Item]]:
+    """An element without its cache markers, and the items that join to it as it was sent."""
     first = sent.find(b'"cache_control"')
     # The pattern is slow, and a marker mostly ends a long text: start at the comma before it.
     markers = list(_CACHE_MARKER.finditer(sent, max(0, sent.rfind(b",", 0, first)))) if first >= 0 else []
     if not markers:
-        return Element(plain := leaf(sent), (plain,))
+        return (plain := leaf(sent)), (plain,)
     plain = leaf(edited(sent, ((*marker.span(), b"") for marker in markers)))
     items: list[Item] = []
     taken = removed = 0
@@ -192,18 +221,18 @@ def _without_markers(sent: bytes) -> Element:
         items += [Excerpt(plain, taken, marker.start() - removed), marker[0]]
         taken = marker.start() - removed
         removed += len(marker[0])
-    return Element(plain, (*items, Excerpt(plain, taken, plain.size)))
+    return plain, (*items, Excerpt(plain, taken, plain.size))
 
 
-def _ends_group(last: Piece, count: int) -> bool:
+def _ends_group(last_digest: bytes, count: int) -> bool:
     """Content decides, so that lists share their groups even after their start is trimmed."""
-    return (count > 1 and last.digest[0] < 24) or count == _LARGEST_GROUP
+    return (count > 1 and last_digest[0] < 24) or count == _LARGEST_GROUP
 
 
 def _as_one(runs: Sequence[_Run]) -> _Run:
     elements = [element for run in runs for element in run.elements]
-    group = branch([item for run in runs for item in run.items])
-    return _Run(b"".join(run.sent for run in runs), elements, (), group)
+    sent, digests = b"".join([run.sent for run in runs]), b"".join([run.digests for run in runs])
+    return _Run(sent, elements, digests, group=branch([item for run in runs for item in run.items]))
 
 
 def _nested(pieces: list[Piece]) -> list[Piece]:
@@ -211,7 +240,7 @@ def _nested(pieces: list[Piece]) -> list[Piece]:
         groups: list[list[Piece]] = [[]]
         for piece in pieces:
             groups[-1].append(piece)
-            if _ends_group(piece, len(groups[-1])):
+            if _ends_group(piece.digest, len(groups[-1])):
                 groups.append([])
         pieces = [branch(group) for group in groups if group]
     return pieces

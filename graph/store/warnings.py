@@ -35,6 +35,7 @@ _LAST_ANSWER = (
     .where(
         turns.c.session_id == sa.bindparam("session"),
         turns.c.at < sa.bindparam("at"),
+        sa.func.coalesce(turns.c.ended_at, turns.c.at) <= sa.bindparam("answered_at"),
         turns.c.outcome == Outcome.OK,
         turns.c.purpose == Purpose.CONVERSATION,
         turns.c.previous_id.is_not(None),
@@ -92,7 +93,8 @@ def runs_before(reader: Reader, call: ToolCall) -> list[ToolRun]:
     if reader.rows(_TIMES_MADE, place | {"key": call.call_key})[0][0] < REPEATS:
         return []
     # A check that comes out the same in each of a user's tasks is no circle. A failure that does is one.
-    answered = None if call.status is ToolStatus.FAILED else reader.execute(_LAST_ANSWER, place).scalar()
+    times = place | {"answered_at": call.answered_at or call.at}
+    answered = None if call.status is ToolStatus.FAILED else reader.execute(_LAST_ANSWER, times).scalar()
     recent = _RECENT_CALLS.where(tool_calls.c.at > answered) if answered else _RECENT_CALLS
     rows = reader.execute(recent, place)
     runs = {

@@ -55,3 +55,6 @@ def test_a_body_is_cut_the_same_whatever_was_cut_before_it():
         assert cut.root.digest == afresh.root.digest
         assert cut.members == afresh.members
         assert [len(cut.elements[name]) for name in ("tools", "messages")] == [len(offered), turns]
+        for name, elements in cut.elements.items():
+            assert [elements[index] for index in range(len(elements))] == list(afresh.elements[name])
+            assert elements.digests == b"".join(element.digest for element in elements)
