@@ -67,19 +67,26 @@ def spacing(subjects: Subjects) -> Iterator[Row]:
 
 def phoenix(subjects: Subjects) -> Iterator[Row]:
     spans = _spans(subjects)
-    # The machine's speed drifts, and Phoenix's long run averages that out. Ours is taken on both sides of it.
-    our_runs = [_record_anew(subjects, name) for name in ("first", "second")]
+    # The machine's speed drifts, so the two take turns, each time on a new store.
+    our_runs: list[tuple[float, float]] = []
+    their_runs = []
+    for turn in ("first", "second"):
+        our_runs += _record_twice(subjects, turn)
+        with subjects.phoenix(f"phoenix-{turn}") as theirs:
+            their_runs.append(_timed_load(theirs, spans))
+    our_runs += _record_twice(subjects, "third")
     with ExitStack() as stack:
-        ours = stack.enter_context(subjects.turngraph("base"))
-        our_runs.append(_timed_run(ours))
-        theirs = stack.enter_context(subjects.phoenix())
-        their_seconds = _load_spans(theirs.client(), spans, "calls", CALLS)
+        theirs = stack.enter_context(subjects.phoenix("phoenix"))
+        their_runs.append(_timed_load(theirs, spans))
         # Stopped, since it goes on working for a while after its last answer.
         theirs.process.send_signal(signal.SIGSTOP)
         stack.callback(theirs.process.send_signal, signal.SIGCONT)
-        our_runs += [_record_anew(subjects, name) for name in ("fourth", "fifth", "sixth")]
+        our_runs += _record_twice(subjects, "fourth")
+        ours = stack.enter_context(subjects.turngraph("base"))
+        our_runs.append(_timed_run(ours))
         theirs.process.send_signal(signal.SIGCONT)
         our_start, our_seconds = map(statistics.median, zip(*our_runs, strict=True))
+        their_start, their_seconds = map(statistics.median, zip(*their_runs, strict=True))
         yield ratio("Until all are queryable", our_seconds, their_seconds, 0.1, "s", "Phoenix")
         record_refusals(ours)
         _load_spans(theirs.client(), spans, "refusals", CALLS + len(refusals()))
@@ -87,7 +94,7 @@ def phoenix(subjects: Subjects) -> Iterator[Row]:
         for name in asked["ours"]:
             times = median_times({side: questions[name] for side, questions in asked.items()})
             yield ratio(name, times["ours"], times["theirs"], 0.1, "ms", "Phoenix")
-        yield ratio("Start to first answer", our_start, theirs.start_seconds, 0.15, "s", "Phoenix")
+        yield ratio("Start to first answer", our_start, their_start, 0.15, "s", "Phoenix")
         yield at_most(
             "Peak memory",
             ours.peak_megabytes(),
@@ -112,9 +119,14 @@ def _timed_run(server: Running) -> tuple[float, float]:
     return server.start_seconds, record_workload(server)
 
 
-def _record_anew(subjects: Subjects, name: str) -> tuple[float, float]:
-    with subjects.turngraph(name) as server:
-        return _timed_run(server)
+def _record_twice(subjects: Subjects, name: str) -> Iterator[tuple[float, float]]:
+    for number in (1, 2):
+        with subjects.turngraph(f"{name}-{number}") as server:
+            yield _timed_run(server)
+
+
+def _timed_load(phoenix: Running, spans: Path) -> tuple[float, float]:
+    return phoenix.start_seconds, _load_spans(phoenix.client(), spans, "calls", CALLS)
 
 
 def record_refusals(server: Running) -> None:

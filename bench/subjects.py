@@ -90,13 +90,11 @@ class Subjects:
             prefix="/proxy/anthropic",
         )
 
-    def phoenix(self) -> AbstractContextManager[Running]:
+    def phoenix(self, name: str) -> AbstractContextManager[Running]:
         port = _free_port()
         settings = _PHOENIX_SETTINGS | {"PHOENIX_PORT": str(port), "PHOENIX_GRPC_PORT": str(_free_port())}
         command = [self.peers / "phoenix/bin/phoenix", "serve"]
-        return self._run(
-            "phoenix", port, command, settings, lambda client: client.graphql("{ projectCount }")
-        )
+        return self._run(name, port, command, settings, lambda client: client.graphql("{ projectCount }"))
 
     def claude_tap(self) -> AbstractContextManager[Running]:
         port = _free_port()
