@@ -3,7 +3,6 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import lru_cache
 from typing import Any
 
 from turngraph.dialects.fields import as_dict, as_text
@@ -167,17 +166,13 @@ def _folder(request: Request, prompts: list[str]) -> str | None:
         for part in message.parts
         if part.text.startswith(("<environment_context>", "This is the Gemini CLI", "<session_context>"))
     ]
-    return next(filter(None, map(_folder_in, (*injected, *prompts))), None)
-
-
-@lru_cache(16)
-def _folder_in(text: str) -> str | None:
-    # The regular expression alone would cost more than the rest of a call's recording.
-    for hint in filter(text.__contains__, _FOLDER_HINTS):
-        at = text.rfind(hint)
-        found = _FOLDER.search(text, max(0, at - 20), at + 1000)
-        if found and _ABSOLUTE_PATH.match(folder := found[found.lastindex or 0].strip()):
-            return folder
+    for text in (*injected, *prompts):
+        # The regular expression alone would cost more than the rest of a call's recording.
+        for hint in filter(text.__contains__, _FOLDER_HINTS):
+            at = text.rfind(hint)
+            found = _FOLDER.search(text, max(0, at - 20), at + 1000)
+            if found and _ABSOLUTE_PATH.match(folder := found[found.lastindex or 0].strip()):
+                return folder
     return None
 
 

@@ -11,7 +11,7 @@ import sqlalchemy as sa
 from turngraph.store.tables.reports import reports
 from turngraph.store.tables.runtime import aliases, captures, markers, sessions, turns
 
-# These say which call is which. Using them waits for nothing, so deferred work must not rely on their order.
+# These say which call is which. Using them waits for nothing, so deferred work may find later calls in them.
 _NEVER_WAITING = frozenset({sessions, turns, captures, markers, aliases, reports})
 
 

@@ -59,7 +59,7 @@ class Elements:
     They stay in their runs, so that a long history takes no step for each message.
     """
 
-    def __init__(self, runs: Sequence[_Run] = ()) -> None:
+    def __init__(self, runs: Sequence[_Run]) -> None:
         self._runs = runs
         self._ends = list(accumulate([len(run.digests) // DIGEST_BYTES for run in runs]))
         self.digests = b"".join([run.digests for run in runs])
