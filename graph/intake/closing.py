@@ -6,7 +6,7 @@ from typing import Any
 
 from turngraph.dispatch.errors import Sighting, claim_reports, record_error, short_id
 from turngraph.dispatch.identity import join_capture
-from turngraph.dispatch.messages import Place, add_message, new_message_id
+from turngraph.dispatch.messages import NewMessage, Place
 from turngraph.dispatch.tool_events import adopt_early_calls
 from turngraph.dispatch.transaction import Transaction
 from turngraph.dispatch.warnings import judge_capture
@@ -125,19 +125,12 @@ def _add_reply(transaction: Transaction, turn: Turn, result: Result, at: datetim
         return None
     place = Place(turn.session_id, turn.id, at)
     delivered = result.outcome is Outcome.OK and turn.purpose is Purpose.CONVERSATION
+    message = NewMessage(writer, place, "assistant", reply.parts, result.reply_piece)
+    writer.deferred.add(Stage.MESSAGES, partial(message.add, delivered=delivered))
     # In most sessions nothing else happens during a call, and there is nothing to look up.
-    may_adopt = delivered and transaction.sessions.open(turn.session_id, at).record.last_active_at > turn.at
-    message_id, parts, content = new_message_id(), reply.parts, result.reply_piece
-
-    def add() -> None:
-        message = add_message(
-            writer, place, "assistant", parts, content=content, delivered=delivered, message_id=message_id
-        )
-        if may_adopt:
-            adopt_early_calls(writer, message, parts)
-
-    writer.deferred.add(Stage.MESSAGES, add)
-    return message_id
+    if delivered and transaction.sessions.open(turn.session_id, at).record.last_active_at > turn.at:
+        writer.deferred.add(Stage.MESSAGES, partial(adopt_early_calls, writer, message.record, reply.parts))
+    return message.record.id
 
 
 def _log_finish(

@@ -7,7 +7,7 @@ from typing import Any
 
 from turngraph.dispatch import tool_calls
 from turngraph.dispatch.family import descends_from
-from turngraph.dispatch.messages import Place, add_message, new_message_id
+from turngraph.dispatch.messages import NewMessage, Place
 from turngraph.dispatch.sessions import OpenSession
 from turngraph.dispatch.transaction import Transaction
 from turngraph.intake.call import SESSION_HEADER, Call
@@ -178,40 +178,28 @@ def _add_turn(
     )
     writer.add(turn)
     if turn.purpose is Purpose.CONVERSATION:
-        new = dict(_new_messages(writer, turn, sent, lineage))
-        writer.deferred.add(Stage.MESSAGES, lambda: _add_messages(writer, turn, sent, new, previous))
+        messages = list(_new_messages(writer, turn, sent, lineage))
+        writer.deferred.add(Stage.MESSAGES, lambda: _add_messages(writer, turn, messages, previous))
 
 
-def _new_messages(
-    writer: Writer, turn: Turn, sent: SentRequest, lineage: Lineage
-) -> Iterator[tuple[int, str]]:
-    """The place of each in the request, and its id."""
+def _new_messages(writer: Writer, turn: Turn, sent: SentRequest, lineage: Lineage) -> Iterator[NewMessage]:
+    place = Place(turn.session_id, turn.id, turn.at)
     sent_before = _sent_by_failed_siblings(writer, turn, lineage.previous)
     for index in range(lineage.first_new, len(sent)):
-        content = sent.content(index) if sent_before else None
+        message, content = sent.message(index), sent.content(index)
         if content is not None and sent_before[content.digest] > 0:
             sent_before[content.digest] -= 1
-        else:
-            yield index, new_message_id()
-
-
-def _add_messages(
-    writer: Writer, turn: Turn, sent: SentRequest, new: dict[int, str], previous: Turn | None
-) -> None:
-    place = Place(turn.session_id, turn.id, turn.at)
-    for index, message_id in new.items():
-        message, content = sent.message(index), sent.content(index)
-        if message.parts and not tool_calls.repeats_results(writer, turn.session_id, message.parts):
+        elif message.parts:
             dialect = sent.dialect.name if sent.dialect and content else None
-            add_message(
-                writer,
-                place,
-                message.role,
-                message.parts,
-                content=content,
-                dialect=dialect,
-                message_id=message_id,
-            )
+            yield NewMessage(writer, place, message.role, message.parts, content, dialect)
+
+
+def _add_messages(writer: Writer, turn: Turn, messages: list[NewMessage], previous: Turn | None) -> None:
+    for message in messages:
+        if tool_calls.repeats_results(writer, turn.session_id, message.parts):
+            message.discard()
+        else:
+            message.add()
     if previous is not None and previous.session_id == turn.session_id:
         tool_calls.give_up_on(writer, previous.id)
 
