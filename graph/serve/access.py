@@ -28,7 +28,7 @@ def caller_of(connection: HTTPConnection, channel: str = "http") -> Caller | Non
     named = connection.headers.get(CHANNEL_HEADER)
     if channel == "http" and named in CLIENT_CHANNELS:
         channel = named
-    return caller and replace(caller, channel=channel)
+    return replace(caller, channel=channel) if caller and caller.channel != channel else caller
 
 
 def caller_for(settings: ServeSettings, token: str | None) -> Caller | None:
@@ -47,9 +47,11 @@ def bearer(authorization: str) -> str | None:
 
 def wants_page(connection: HTTPConnection) -> bool:
     """A browser opening /graphql, or a bare GET with nothing to run."""
+    if connection.scope.get("method") not in ("GET", "HEAD"):
+        return False
     accept = connection.headers.get("accept", "*/*")
     bare = "query" not in connection.query_params and "json" not in accept and "*/*" in accept
-    return connection.scope.get("method") in ("GET", "HEAD") and ("text/html" in accept or bare)
+    return "text/html" in accept or bare
 
 
 class AccessControl:

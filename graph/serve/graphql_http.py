@@ -35,7 +35,7 @@ class Parameters(NamedTuple):
 async def answer_query(runtime: Runtime, request: Request) -> Response:
     caller = caller_of(request)
     assert caller is not None
-    if request.query_params.get("log") == "0":
+    if request.scope["query_string"] and request.query_params.get("log") == "0":
         # A page that refreshes itself would soon be all that the query log holds.
         caller = _UNLOGGED
     accepted = _accepted_types(request.headers.get("accept", ""))
