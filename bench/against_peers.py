@@ -92,7 +92,7 @@ def phoenix(subjects: Subjects) -> Iterator[Row]:
         _load_spans(theirs.client(), spans, "refusals", CALLS + len(refusals()))
         asked = {"ours": queries.of_turngraph(ours.client()), "theirs": queries.of_phoenix(theirs.client())}
         for name in asked["ours"]:
-            times = median_times({side: questions[name] for side, questions in asked.items()})
+            times = median_times({side: each[name] for side, each in asked.items()}, rounds=30)
             yield ratio(name, times["ours"], times["theirs"], 0.1, "ms", "Phoenix")
         yield ratio("Start to first answer", our_start, their_start, 0.15, "s", "Phoenix")
         yield at_most(
